@@ -83,7 +83,7 @@ def test_a_first_message_that_outruns_its_record_still_runs_its_job(jobs, monkey
     def after_the_consumer(write):
         return SimpleNamespace(result=lambda: (jobs.perform_enqueued(), write()))
 
-    monkeypatch.setattr("erelong.model.threads.spawn", after_the_consumer)
+    monkeypatch.setattr("erelong.util.threads.spawn", after_the_consumer)
     handles = [Plain().enqueue(), erelong.deliver_later(message(From=SENDER))]
     jobs.perform_enqueued()
     assert [handle.status().state for handle in handles] == ["succeeded"] * 2

@@ -11,7 +11,7 @@ from benchmarks.entrants.work import Context
 from benchmarks.standin.remote import QUEUE
 from erelong import enqueue_all
 from erelong.handlers import consumer, scheduler
-from erelong.model import envelope
+from erelong.model import messages
 
 
 def enqueue(count: int, ms: int = 0) -> float:
@@ -34,7 +34,7 @@ def schedule(count: int) -> float:
 
     def enqueue_them() -> None:
         handles = enqueue_all([Work(number=n).set(at=at) for n, at in enumerate(times)])
-        due.update({envelope.call(h.id): at for h, at in zip(handles, times, strict=True)})
+        due.update({messages.call(h.id): at for h, at in zip(handles, times, strict=True)})
 
     seconds = timed(enqueue_them)
     woken = {}

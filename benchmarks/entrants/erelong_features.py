@@ -11,7 +11,7 @@ from benchmarks.entrants.erelong_jobs import Work
 from benchmarks.entrants.erelong_meter import assert_each_ran_once, drain, measured, reading
 from benchmarks.entrants.harness import aws
 from erelong import Cron, Cursor, Limit, Rate
-from erelong.services import recurring
+from erelong.features.schedules import recurring
 
 
 class Unique(Work, unique_for=3600): ...

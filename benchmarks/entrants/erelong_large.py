@@ -17,7 +17,7 @@ from erelong.memory.transport import MemoryTransport
 from erelong.model.document import Row
 from erelong.model.errors import ServiceError
 from erelong.model.ports import Outgoing
-from erelong.services import backend
+from erelong.store import backend
 
 
 class _CountingTable(MemoryTable):

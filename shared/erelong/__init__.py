@@ -31,6 +31,7 @@ from erelong.flows import (
 from erelong.handle import Handle, Status, find
 from erelong.job import Job
 from erelong.mail import deliver_later, deliver_now
+from erelong.model.directives import Discard, Fail, Halt, Retry, Snooze
 from erelong.model.errors import (
     ErelongError,
     InvalidDefinition,
@@ -41,7 +42,6 @@ from erelong.model.errors import (
     ServiceError,
 )
 from erelong.model.failure import Failure
-from erelong.model.signals import Discard, Fail, Halt, Retry, Snooze
 from erelong.model.states import State
 from erelong.operations import cancel_tagged, redrive, tagged
 from erelong.smoke import probes as _probes  # noqa: F401 - registers the built-in probe jobs

@@ -1,15 +1,17 @@
-"""The `test` and `inline` adapters: the production services on a backend in memory."""
+"""The `test` and `inline` adapters: the production engine on a backend in memory."""
 
 import contextlib
 import threading
 
+from erelong.engine.recovery import dead_letters
+from erelong.engine.run import consume
+from erelong.engine.run.host import Host
 from erelong.memory.stack import MemoryStack
-from erelong.model import clock
+from erelong.model.directives import ProcessEnded
 from erelong.model.errors import NotConfigured
 from erelong.model.ports import Backend, Delivery
-from erelong.model.signals import ProcessEnded
-from erelong.services import backend, consume, failures
-from erelong.services.host import Host
+from erelong.store import backend
+from erelong.util import clock
 
 
 class _Host(Host):
@@ -58,7 +60,7 @@ class MemoryAdapter(MemoryStack):
     def deliver(self, delivery: Delivery) -> None:
         with contextlib.suppress(ProcessEnded):
             if delivery.queue is None:
-                failures.report([delivery], _Host())
+                dead_letters.report([delivery], _Host())
             else:
                 consume.consume([delivery], _Host(), 1)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from erelong import enqueueing
+from erelong.engine.enqueue import drafts
+from erelong.engine.enqueue.drafts import Draft
 from erelong.handle import Handle
 from erelong.job import Job
-from erelong.services import drafts
-from erelong.services.drafts import Draft
 
 
 def prepare(jobs: Iterable[Job]) -> list[Draft]:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from erelong.engine.enqueue import drafts, submit
+from erelong.engine.enqueue.drafts import Draft
 from erelong.handle import Handle
 from erelong.model import bounds
 from erelong.model.errors import ErelongError, InvalidJob, ServiceError
-from erelong.services import backend, dispatch, drafts
-from erelong.services.drafts import Draft
+from erelong.store import backend
 
 if TYPE_CHECKING:
     from erelong.job import Job
@@ -58,8 +59,8 @@ def enqueue_drafts(todo: Sequence[Draft], accepted: list[Handle] | None = None) 
     try:
         drafts.check_queues(todo)
         while done < len(todo) and not refused:
-            window = todo[done : done + dispatch.WINDOW]
-            dispatch.submit(window)
+            window = todo[done : done + submit.WINDOW]
+            submit.submit(window)
             done += len(window)
             accepted += [Handle(d.record.id, d.created) for d in window if not d.error]
             refused = [draft for draft in window if draft.error]
@@ -106,7 +107,7 @@ def _enqueue_stream(jobs: Iterator["Job"]) -> list[Handle]:
             raise EnqueueError(message, accepted, taken) from error
         window.append(draft)
         size += len(draft.blob) + len(draft.record.data)
-        if len(window) == dispatch.WINDOW or size > _WINDOW_BYTES:
+        if len(window) == submit.WINDOW or size > _WINDOW_BYTES:
             enqueue_drafts(window, accepted)
             window, size = [], 0
 

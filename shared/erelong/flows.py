@@ -4,18 +4,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from erelong.admin import queries
 from erelong.enqueueing import EnqueueError
 from erelong.execution.current import current_job
+from erelong.features.workflows import batches, planning
+from erelong.features.workflows.batches import Progress
+from erelong.features.workflows.flow_keys import LONE_BATCH, Flow
+from erelong.features.workflows.planning import BatchPlan
 from erelong.handle import Handle, Status
 from erelong.job import Job
-from erelong.model import bounds, checks, ids, threads
-from erelong.model.chunks import chunks
+from erelong.model import bounds, checks
 from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, ServiceError
 from erelong.model.record import GATE
-from erelong.services import backend, batches, queries, workflows
-from erelong.services.batches import Progress
-from erelong.services.flow_keys import LONE_BATCH, Flow
-from erelong.services.workflows import BatchPlan
+from erelong.store import backend
+from erelong.util import ids, threads
+from erelong.util.chunks import chunks
 
 H = TypeVar("H")
 
@@ -85,7 +88,7 @@ class _Flow(Generic[H]):
             given = ids.derived(type(self).__name__, idempotency_key)
         key = given or ids.random()
         try:
-            flow, created = workflows.enqueue(self.links, self._shape, key, new_key=not given)
+            flow, created = planning.enqueue(self.links, self._shape, key, new_key=not given)
         except ServiceError as error:
             self._retry_key = key
             raise EnqueueError(f"Nothing was accepted. {error}", [], [self]) from error

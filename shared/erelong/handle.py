@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from erelong.model import clock
+from erelong.admin import queries
+from erelong.engine import actions
 from erelong.model.failure import Failure
 from erelong.model.record import Record
 from erelong.model.states import State
-from erelong.services import actions, queries
+from erelong.util import clock
 
 
 @dataclass(frozen=True, slots=True)

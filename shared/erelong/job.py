@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self, Unpack, dataclass_transform
 
 from erelong import enqueueing
+from erelong.engine.enqueue import options as enqueue_options
+from erelong.engine.enqueue.options import Options
 from erelong.execution import current, mistakes, registry
 from erelong.execution.perform import perform
 from erelong.execution.secrets import MASK
 from erelong.execution.spec import ClassOptions, Spec
 from erelong.handle import Handle
-from erelong.model import clock, ids
 from erelong.model.errors import InvalidDefinition, InvalidJob
 from erelong.model.failure import Failure
-from erelong.services import options as enqueue_options
-from erelong.services.options import Options
+from erelong.util import clock, ids
 
 
 @dataclass_transform(kw_only_default=True)

@@ -3,15 +3,15 @@
 import copy
 from typing import TYPE_CHECKING, Unpack
 
+from erelong.engine.enqueue.options import Options
 from erelong.execution.fields.codec import Sensitive
 from erelong.handle import Handle
 from erelong.job import Job
 from erelong.model import bounds
+from erelong.model.directives import Fail
 from erelong.model.errors import InvalidJob, NotConfigured, ServiceError, quoted
 from erelong.model.ports import Mailer
-from erelong.model.signals import Fail
-from erelong.services import backend
-from erelong.services.options import Options
+from erelong.store import backend
 
 if TYPE_CHECKING:
     from email.message import EmailMessage

@@ -1,17 +1,26 @@
 """Acting on many stored jobs at once."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from erelong.admin import bulk, queries
+from erelong.admin.queries import Filter
+from erelong.engine import actions
 from erelong.handle import Handle, Status
 from erelong.job import Job
-from erelong.model import bounds, checks, clock, threads
+from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted
 from erelong.model.states import FINISHED
-from erelong.services import actions, queries
-from erelong.services import redrive as redriving
-from erelong.services.queries import Filter
-from erelong.services.redrive import Redriven
+from erelong.util import clock, threads
+
+
+@dataclass
+class Redriven:
+    redriven: list[str]
+    failed: list[str]
+    skipped: list[str]  # matched a filter, but must be named by id
+    reasons: dict[str, str]  # why each failed or was skipped
 
 
 def redrive(
@@ -42,7 +51,9 @@ def redrive(
         error=error.__name__ if isinstance(error, type) else error,
         since=max(start, 0),
     )
-    return redriving.redrive([job_id.strip() for job_id in job_ids], wanted)
+    report = bulk.apply(actions.Action.REDRIVE, job_ids, wanted)
+    failed, skipped = report["failed"], report["skipped"]
+    return Redriven(report["done"], list(failed), list(skipped), failed | skipped)
 
 
 def tagged(tag: str) -> Iterator[Status]:

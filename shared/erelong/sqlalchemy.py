@@ -12,12 +12,12 @@ from sqlalchemy.util import await_only
 from sqlalchemy.util.concurrency import in_greenlet
 
 from erelong import commits
+from erelong.engine.enqueue.drafts import Draft
+from erelong.engine.enqueue.options import Options
 from erelong.execution import awaiting, globalid
 from erelong.handle import Handle
 from erelong.job import Job
 from erelong.model.errors import InvalidDefinition, InvalidJob, quoted
-from erelong.services.drafts import Draft
-from erelong.services.options import Options
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker

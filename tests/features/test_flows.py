@@ -7,8 +7,9 @@ import pytest
 
 import erelong
 from erelong import Discard, EnqueueError, Job, batch, chain, current_batch
-from erelong.model.tallies import Place
-from erelong.services import backend, workflows
+from erelong.features.workflows import planning
+from erelong.features.workflows.tallies import Place
+from erelong.store import backend
 
 ran, broken = [], set()
 
@@ -232,7 +233,7 @@ def test_a_key_is_free_of_what_an_unfinished_enqueue_left(stack, faults, repeate
 
 
 def test_a_repeat_starts_a_flow_whose_enqueue_died_after_taking_the_key(stack):
-    with mock.patch.object(workflows, "_start"):
+    with mock.patch.object(planning, "_start"):
         first = chain(*steps(1, 2)).enqueue(idempotency_key="k")
     again = chain(*steps(1, 2, 3)).enqueue(idempotency_key="k")
     stack.drain()

@@ -8,10 +8,13 @@ import time_machine
 
 from erelong import Job, Limit, Rate, enqueue_all
 from erelong.adapters import MemoryAdapter
-from erelong.model import clock, envelope, threads
+from erelong.engine.run import consume
+from erelong.engine.run.host import Host
+from erelong.features.concurrency import slots
+from erelong.model import messages
 from erelong.model.ports import Outgoing
-from erelong.services import backend, consume, slots
-from erelong.services.host import Host
+from erelong.store import backend
+from erelong.util import clock, threads
 
 lock = threading.Lock()
 running, peak, starts = Counter(), Counter(), []
@@ -48,7 +51,7 @@ def deliveries_of(jobs):
         while (at := adapter.transport.next_at()) is not None:
             traveller.move_to(max(at, clock.now()) / clock.SECOND)
             batch = list(filter(None, (adapter.transport.take(clock.now()) for _ in range(10))))
-            counts.update(envelope.parse(delivery.body).id for delivery in batch)
+            counts.update(messages.parse(delivery.body).id for delivery in batch)
             consume.consume(batch, Host(), 10)
         assert {(h.status().state, h.status().attempts) for h in handles} == {("succeeded", 1)}
     return counts
@@ -119,7 +122,7 @@ def test_a_one_attempt_job_postponed_fifty_times_still_runs(jobs):
     slots.acquire(name, 1, "other", "owner", clock.now() + clock.DAY)
     handle = Single().enqueue()
     for _ in range(50):
-        backend.current().queues.send("default", [Outgoing(envelope.call(handle.id))])
+        backend.current().queues.send("default", [Outgoing(messages.call(handle.id))])
         jobs.perform_enqueued()
     assert (handle.status().state, starts) == ("queued", [])
     slots.release(name, "owner")

@@ -4,7 +4,7 @@ import pytest
 import time_machine
 
 from erelong import Cron, InvalidDefinition, Job, current_job
-from erelong.services import recurring
+from erelong.features.schedules import recurring
 from erelong.testing import local_stack
 from faults import Faults
 

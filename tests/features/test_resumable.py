@@ -4,7 +4,7 @@ import pytest
 
 import erelong
 from erelong import Cursor, Job, current_job, step
-from erelong.model import clock
+from erelong.util import clock
 
 done = []
 

@@ -7,7 +7,7 @@ import pydantic
 import pytest
 
 from erelong import EnqueueError, Job, Snooze, enqueue_all
-from erelong.model import threads
+from erelong.util import threads
 
 ran = []
 

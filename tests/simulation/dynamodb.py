@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from erelong.model.clock import DAY, MINUTE, SECOND
+from erelong.util.clock import DAY, MINUTE, SECOND
 from simulation.network import Refusal
 
 _TERMS = {

@@ -13,11 +13,12 @@ from typing import NamedTuple
 from unittest import mock
 
 from erelong.aws import clients
+from erelong.engine import telemetry
+from erelong.engine.run.host import SKEW
 from erelong.execution import registry
 from erelong.local import template
-from erelong.model.clock import MINUTE, SECOND
-from erelong.services import backend, telemetry
-from erelong.services.host import SKEW
+from erelong.store import backend
+from erelong.util.clock import MINUTE, SECOND
 from simulation import features, jobs, lambdas, others, promises
 from simulation.dynamodb import DynamoDB
 from simulation.journal import Journal
@@ -113,21 +114,21 @@ def _installed(world):
     }
     replacements = {
         "simulation.jobs.world": world,
-        "erelong.model.clock.now": kernel.clock,
-        "erelong.model.clock.sleep": lambda seconds: kernel.block(int(seconds * SECOND)),
-        "erelong.model.threads.spawn": kernel.spawn,
-        "erelong.model.ids.random": lambda length=32: kernel.random.randbytes(length // 2).hex(),
-        "erelong.services.attempt.time": SimpleNamespace(monotonic=lambda: kernel.now / SECOND),
-        "erelong.services.host.Host.end": lambda _: kernel.kill(kernel.process, "exit"),
-        "erelong.services.telemetry.handed_back": lambda delivery: (
+        "erelong.util.clock.now": kernel.clock,
+        "erelong.util.clock.sleep": lambda seconds: kernel.block(int(seconds * SECOND)),
+        "erelong.util.threads.spawn": kernel.spawn,
+        "erelong.util.ids.random": lambda length=32: kernel.random.randbytes(length // 2).hex(),
+        "erelong.engine.run.attempt.time": SimpleNamespace(monotonic=lambda: kernel.now / SECOND),
+        "erelong.engine.run.host.Host.end": lambda _: kernel.kill(kernel.process, "exit"),
+        "erelong.engine.telemetry.handed_back": lambda delivery: (
             world.journal.raised(sys.exception()),
             setattr(kernel.process, "gave_up_at", kernel.now),
             handed_back(delivery),
         ),
         # Small batches then have several pages and levels, and small lists several windows.
-        "erelong.model.tallies.FAN_IN": 3,
-        "erelong.services.batches._PAGE": 4,
-        "erelong.services.dispatch.WINDOW": 30,
+        "erelong.features.workflows.tallies.FAN_IN": 3,
+        "erelong.features.workflows.batches._PAGE": 4,
+        "erelong.engine.enqueue.submit.WINDOW": 30,
     }
     variables = world.template.properties("Consumer")["Environment"]["Variables"]
     fakes = {name: Client(world, service) for name, service in services.items()}

@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from erelong.model import clock
-from erelong.model.clock import MINUTE
+from erelong.engine.run.host import SKEW
 from erelong.model.states import State
-from erelong.services.host import SKEW
+from erelong.util import clock
+from erelong.util.clock import MINUTE
 from simulation import jobs
 from simulation.promises import deaths
 

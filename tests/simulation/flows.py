@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import erelong
-from erelong.model.clock import DAY, HOUR
-from erelong.services import batches
+from erelong.features.workflows import batches
+from erelong.util.clock import DAY, HOUR
 from simulation import jobs
 
 

@@ -8,8 +8,8 @@ import erelong
 from erelong import Cron, Job, Limit, Rate
 from erelong.execution import registry
 from erelong.model.bounds import LONG_RETENTION
-from erelong.model.clock import DAY, SECOND
-from erelong.model.signals import OutOfTime
+from erelong.model.directives import OutOfTime
+from erelong.util.clock import DAY, SECOND
 from simulation.journal import Run, Ticket
 
 BACKOFF = 3

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from erelong.model import envelope, ids
-from erelong.model.causes import Cause
+from erelong.engine.recovery.causes import Cause
+from erelong.model import messages
 from erelong.model.errors import ServiceError
 from erelong.model.record import Record
 from erelong.model.states import FINISHED, State
+from erelong.util import ids
 
 
 @dataclass(eq=False)
@@ -97,8 +98,8 @@ class Journal:
             self.raised(error.__cause__)
 
     def sent(self, body, group):
-        message, process = envelope.parse(body), self._kernel.process
-        if isinstance(message, envelope.Call):
+        message, process = messages.parse(body), self._kernel.process
+        if isinstance(message, messages.Call):
             story = self.stories[message.id]
             if not message.dead_letter:
                 story.groups.add(group)
@@ -106,8 +107,8 @@ class Journal:
                 self.violation("handover", f"{message.id} was acknowledged before it was sent on")
 
     def acknowledged(self, body):
-        message, process = envelope.parse(body), self._kernel.process
-        if isinstance(message, envelope.Call) and process.name.startswith("consumer"):
+        message, process = messages.parse(body), self._kernel.process
+        if isinstance(message, messages.Call) and process.name.startswith("consumer"):
             self.stories[message.id].acknowledged_by.append(process)
 
     def written(self, partition, name, body):

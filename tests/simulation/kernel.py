@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from greenlet import GreenletExit, getcurrent, greenlet
 
-from erelong.model.clock import DAY, SECOND
+from erelong.util.clock import DAY, SECOND
 
 START = 1_800_000_000 * SECOND
 _END = START + 5000 * DAY  # long after the longest delay

@@ -3,7 +3,7 @@
 import importlib
 from types import SimpleNamespace
 
-from erelong.model.clock import SECOND
+from erelong.util.clock import SECOND
 
 
 def invoke(world, function, event, returned, ended=lambda: None):

@@ -3,7 +3,7 @@
 import contextlib
 from functools import partial
 
-from erelong.model.clock import MINUTE, SECOND
+from erelong.util.clock import MINUTE, SECOND
 
 
 class Refusal(Exception):

@@ -3,9 +3,10 @@
 import contextlib
 
 import erelong
-from erelong.model.clock import HOUR, SECOND
+from erelong.admin import queries
+from erelong.engine import actions
 from erelong.model.states import State
-from erelong.services import actions, queries
+from erelong.util.clock import HOUR, SECOND
 from simulation.producers import TAGS
 
 

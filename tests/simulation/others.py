@@ -4,7 +4,7 @@ import io
 import json
 from datetime import datetime
 
-from erelong.model import clock
+from erelong.util import clock
 from simulation.network import Refusal
 
 

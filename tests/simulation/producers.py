@@ -7,8 +7,9 @@ import msgspec
 
 import erelong
 from erelong.aws.queues import full_name
-from erelong.model import bounds, clock
-from erelong.model.clock import DAY, HOUR, MINUTE, SECOND
+from erelong.model import bounds
+from erelong.util import clock
+from erelong.util.clock import DAY, HOUR, MINUTE, SECOND
 from simulation import flows, jobs
 from simulation.journal import Ticket
 

@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
-from erelong.model.clock import SECOND
 from erelong.model.states import State
+from erelong.util.clock import SECOND
 from simulation import jobs
 from simulation.producers import SECRET
 

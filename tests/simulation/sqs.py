@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass, replace
 
-from erelong.model.clock import DAY, HOUR, SECOND
+from erelong.util.clock import DAY, HOUR, SECOND
 from simulation.network import Refusal
 
 

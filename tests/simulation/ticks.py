@@ -1,7 +1,7 @@
 """The schedule. It skips the minutes in which the scheduler would find nothing, so years pass."""
 
-from erelong.model.clock import MINUTE, SECOND
-from erelong.services import sweeper
+from erelong.engine.recovery import sweeper
+from erelong.util.clock import MINUTE, SECOND
 from simulation import lambdas
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from erelong.aws.clients import call, client
 from erelong.model.errors import ServiceError
-from erelong.model.inert import without_markup, without_mentions
 from erelong.model.ports import Alert, Channel
+from erelong.util.inert import without_markup, without_mentions
 
 
 class Topic:

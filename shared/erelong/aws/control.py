@@ -7,7 +7,7 @@ import msgspec
 from erelong.aws import queues
 from erelong.aws.clients import call
 from erelong.model.errors import ServiceError
-from erelong.model.text import to_json
+from erelong.util.text import to_json
 
 
 def queue_names(stack: str) -> list[str]:

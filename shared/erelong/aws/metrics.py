@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from erelong.aws.clients import call
-from erelong.model import clock
+from erelong.util import clock
 
 
 def sums(

@@ -6,10 +6,11 @@ from operator import attrgetter
 from typing import Any
 
 from erelong.aws.clients import call
-from erelong.model import bounds, clock, threads
-from erelong.model.chunks import chunks
+from erelong.model import bounds
 from erelong.model.errors import ServiceError
 from erelong.model.ports import Delivery, Outgoing
+from erelong.util import clock, threads
+from erelong.util.chunks import chunks
 
 _BATCH = 10
 _SEND_TRIES = 4

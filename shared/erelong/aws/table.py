@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from erelong.aws.clients import call, response_of
-from erelong.model import clock, threads
-from erelong.model.chunks import chunks
 from erelong.model.document import Entry, Key, Row
 from erelong.model.errors import ServiceError
 from erelong.model.ports import Conflict
+from erelong.util import clock, threads
+from erelong.util.chunks import chunks
 
 INDEX = "lanes"
 _SUMMARY = ("job", "queue", "error", "tenant")

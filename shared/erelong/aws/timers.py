@@ -2,10 +2,10 @@
 
 from erelong.aws.clients import call
 from erelong.aws.queues import SqsQueues
-from erelong.model import clock
 from erelong.model.document import FORMAT
 from erelong.model.errors import ServiceError
-from erelong.model.text import to_json
+from erelong.util import clock
+from erelong.util.text import to_json
 
 
 class StateMachine:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from erelong.admin.jobs import Json
 from erelong.cli import job_files
 from erelong.model.errors import InvalidJob, quoted
-from erelong.operate.jobs import Json
 
 
 def parse(words: Sequence[str], schemas: dict[str, Json]) -> Json:

@@ -5,15 +5,15 @@ from typing import Annotated
 
 import typer
 
+from erelong.admin import bulk, filters, jobs
+from erelong.admin.jobs import Json
+from erelong.admin.queries import Filter
 from erelong.cli import mistakes, options, output
 from erelong.cli.stacks import on_stack
-from erelong.model import clock
+from erelong.engine.actions import Action
 from erelong.model.errors import InvalidJob
-from erelong.operate import bulk, filters, jobs
-from erelong.operate.bulk import Action
-from erelong.operate.jobs import Json
-from erelong.services import backend
-from erelong.services.queries import Filter
+from erelong.store import backend
+from erelong.util import clock
 
 _VERBS = {
     Action.CANCEL: ("Cancel", "Cancelled"),

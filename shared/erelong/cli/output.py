@@ -8,7 +8,7 @@ from datetime import datetime
 
 import typer
 
-from erelong.model import clock
+from erelong.util import clock
 
 _COLOURS = {
     **dict.fromkeys(("dead", "failed"), "red"),

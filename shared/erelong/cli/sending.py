@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from erelong.admin import producer
+from erelong.admin.jobs import Json
 from erelong.cli import output
-from erelong.model import bounds, ids, threads
+from erelong.model import bounds
 from erelong.model.errors import ErelongError, InvalidJob, ServiceError
-from erelong.operate import producer
-from erelong.operate.jobs import Json
+from erelong.util import ids, threads
 
 _JOBS = 500  # in one request, which must end well inside the producer's 29 seconds
 _AT_ONCE = 4

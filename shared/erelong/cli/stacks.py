@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from erelong.model.errors import NotConfigured
-from erelong.services import backend
+from erelong.store import backend
 
 LOCAL_STACK = "local"
 LOCAL_PORT = 4566

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 import msgspec
 
+from erelong.admin import bulk, causes, detail, filters, jobs, producer, queues
+from erelong.admin.jobs import Json
 from erelong.dashboard import chart, form
+from erelong.engine.actions import Action
 from erelong.model.record import GATE
 from erelong.model.states import FINISHED, State
-from erelong.operate import bulk, causes, detail, filters, jobs, producer, queues
-from erelong.operate.jobs import Json
-from erelong.services import backend
+from erelong.store import backend
 
 Query = dict[str, str]
 
@@ -18,7 +19,7 @@ _PAGE = 25
 
 
 class Act(msgspec.Struct, forbid_unknown_fields=True):
-    action: bulk.Action
+    action: Action
     ids: list[str] = []
     filter: dict[str, str] = {}
     # It answers after this long, so that the page can show progress, and go on or stop.

@@ -1,10 +1,11 @@
 """Attempts that succeeded and failed, over time."""
 
+from erelong.admin.jobs import Json, timestamp
 from erelong.aws import metrics
-from erelong.model import clock
+from erelong.engine import telemetry
 from erelong.model.errors import InvalidJob, quoted
-from erelong.operate.jobs import Json, timestamp
-from erelong.services import backend, telemetry
+from erelong.store import backend
+from erelong.util import clock
 
 # How wide a bar is, and how many there are.
 _SPANS = {

@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import msgspec
 
+from erelong.admin import filters
+from erelong.admin.jobs import Json
 from erelong.model.errors import InvalidJob, quoted
-from erelong.operate import filters
-from erelong.operate.jobs import Json
 
 _EXACT = msgspec.json.Decoder(float_hook=Decimal)
 

@@ -10,8 +10,9 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from erelong.dashboard import api, guards
-from erelong.model import bounds, clock
+from erelong.model import bounds
 from erelong.model.errors import ErelongError, JobNotFound, ServiceError
+from erelong.util import clock
 
 PORT = 7420
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from erelong.local.stack import LocalStack
-from erelong.model import clock, threads
+from erelong.util import clock, threads
 
 _BATCHES_AT_ONCE = 8  # for each queue
 

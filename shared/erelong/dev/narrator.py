@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any
 
+from erelong.engine import telemetry
 from erelong.local.gate import Call, Proceed
 from erelong.local.stack import LocalStack
-from erelong.model import clock
 from erelong.model.record import GATE, Record
 from erelong.model.states import State
-from erelong.services import telemetry
+from erelong.util import clock
 
 _INDENT = " " * 10
-_OWN_FRAME = re.compile(r'  File ".*/erelong/(services|execution)/\w+\.py".*\n(    .*\n)*')
+_OWN_FRAME = re.compile(r'  File ".*/erelong/(engine|execution)/[\w/]+\.py".*\n(    .*\n)*')
 
 
 def _print(text: str) -> None:

@@ -8,11 +8,13 @@ from django.tasks.backends.base import BaseTaskBackend
 from django.tasks.exceptions import InvalidTask, InvalidTaskBackend, TaskResultDoesNotExist
 
 from erelong import enqueueing
+from erelong.admin import queries
 from erelong.django import carrier, discovery, results
 from erelong.django.results import AnyResult, AnyTask
+from erelong.engine.enqueue import drafts
 from erelong.execution import registry
 from erelong.model.errors import InvalidJob, JobNotFound, quoted, suggest
-from erelong.services import drafts, payloads, queries
+from erelong.store import payloads
 
 _OPTIONS = (
     "queues", "max_attempts", "backoff", "retry_on", "discard_on", "on_crash", "timeout",

@@ -23,13 +23,14 @@ from erelong.django.results import AnyResult, AnyTask
 from erelong.execution import judge, registry
 from erelong.execution.current import current_job
 from erelong.job import Job
-from erelong.model import bounds, clock, transitions
+from erelong.model import bounds, transitions
+from erelong.model.directives import Fail, OutOfTime, ProcessEnded, Snooze
 from erelong.model.errors import InvalidDefinition
 from erelong.model.failure import Failure
 from erelong.model.outcomes import Outcome
 from erelong.model.record import Record
-from erelong.model.signals import Fail, OutOfTime, ProcessEnded, Snooze
-from erelong.model.text import to_json
+from erelong.util import clock
+from erelong.util.text import to_json
 
 PREFIX = "erelong.task:"
 

@@ -4,13 +4,13 @@ import importlib
 import logging
 import sys
 
-import django
 from django.apps import apps
 from django.conf import settings
 from django.db import connections
 from django.tasks import Task, task_backends
 from django.utils.module_loading import module_has_submodule
 
+import django
 from erelong.execution import registry
 
 

@@ -9,9 +9,9 @@ from django.tasks import Task, TaskResult, TaskResultStatus
 from django.tasks.base import TaskError
 from django.utils import timezone
 
-from erelong.model import clock
 from erelong.model.record import Record
 from erelong.model.states import WAITING, State
+from erelong.util import clock
 
 if TYPE_CHECKING:  # only Django's stubs make these generic
     AnyTask = Task[..., Any]

@@ -7,11 +7,11 @@ from typing import Any, Unpack
 from django.db import transaction
 
 from erelong import commits
+from erelong.engine.enqueue.drafts import Draft
+from erelong.engine.enqueue.options import Options
 from erelong.enqueueing import EnqueueError
 from erelong.handle import Handle
 from erelong.job import Job
-from erelong.services.drafts import Draft
-from erelong.services.options import Options
 
 
 def enqueue_on_commit(job: Job, *, using: str | None = None, **options: Unpack[Options]) -> Handle:

@@ -18,7 +18,7 @@ from erelong.execution.fields.compiler import Compiler
 from erelong.execution.fields.objects import Fields
 from erelong.model import bounds
 from erelong.model.errors import InvalidDefinition, InvalidJob
-from erelong.model.text import to_json
+from erelong.util.text import to_json
 
 # Other programs' fractions are read as Decimals, so that 19.99 reaches a Decimal field unrounded.
 OUTSIDE_JSON = msgspec.json.Decoder(float_hook=Decimal)

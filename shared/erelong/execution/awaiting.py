@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from erelong.model import threads
+from erelong.util import threads
 
 _runners: contextvars.ContextVar[list[Any]] = contextvars.ContextVar("erelong.runners")
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from erelong.model import clock
 from erelong.model.errors import ErelongError
 from erelong.model.record import Record
+from erelong.util import clock
 
 
 class Pace:

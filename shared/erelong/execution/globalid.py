@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 import msgspec
 
-from erelong.model import checks, clock
+from erelong.model import checks
 from erelong.model.errors import (
     ErelongError,
     InvalidDefinition,
@@ -19,6 +19,7 @@ from erelong.model.errors import (
     NotConfigured,
     RecordNotFound,
 )
+from erelong.util import clock
 
 T = TypeVar("T")
 

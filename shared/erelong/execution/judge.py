@@ -8,11 +8,11 @@ from erelong.execution import events, rules, secrets
 from erelong.execution.rules import DiscardOn, RetryOn
 from erelong.execution.spec import Spec
 from erelong.model import bounds
+from erelong.model.directives import Discard, Fail, OutOfTime, Retry, Snooze
 from erelong.model.failure import Failure, failure
 from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed
 from erelong.model.record import NO_RESULT, Record
-from erelong.model.signals import Discard, Fail, OutOfTime, Retry, Snooze
-from erelong.model.text import to_json
+from erelong.util.text import to_json
 
 
 class JobTimeout(Exception):

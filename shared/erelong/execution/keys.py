@@ -10,7 +10,7 @@ import msgspec
 
 from erelong.execution import globalid
 from erelong.execution.fields.compiler import registered
-from erelong.model import ids
+from erelong.util import ids
 
 _EXACT = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from erelong.execution import awaiting, events
 from erelong.execution.spec import spec_of
-from erelong.model.signals import OutOfTime, ProcessEnded, Signal, Snooze
+from erelong.model.directives import Directive, OutOfTime, ProcessEnded, Snooze
 
 
 def perform(job: Any) -> Any:
@@ -26,7 +26,7 @@ def perform(job: Any) -> Any:
 def _rescued(job: Any) -> Any:
     try:
         return _hooked(job)
-    except Signal:
+    except Directive:
         raise
     except Exception as error:
         if handler := spec_of(job).hooks.rescuer(job, error):

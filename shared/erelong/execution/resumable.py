@@ -9,8 +9,8 @@ from erelong.execution.current import CurrentJob, current_job
 from erelong.execution.fields.codec import Mismatch
 from erelong.execution.fields.containers import JSON
 from erelong.model import bounds
-from erelong.model.signals import Fail, OutOfTime
-from erelong.model.text import to_json
+from erelong.model.directives import Fail, OutOfTime
+from erelong.util.text import to_json
 
 T = TypeVar("T")
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from erelong.model import bounds, checks, clock
-from erelong.model.clock import Duration
+from erelong.model import bounds, checks
 from erelong.model.errors import InvalidDefinition, quoted
+from erelong.util import clock
+from erelong.util.clock import Duration
 
 Backoff = Duration | Sequence[Duration] | Callable[[int], Duration]
 Errors = type[BaseException] | Sequence[type[BaseException]]

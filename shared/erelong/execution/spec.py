@@ -18,9 +18,9 @@ from erelong.execution.rules import (
     RetryOn,
 )
 from erelong.model import bounds, checks
-from erelong.model.clock import Duration
 from erelong.model.errors import InvalidDefinition, InvalidJob, quoted, suggest
 from erelong.model.record import BUILT_IN, Record
+from erelong.util.clock import Duration
 
 _NAME = re.compile(r"\w[\w.:\\/-]{0,199}")
 

@@ -5,9 +5,10 @@ import os
 from typing import Any
 
 from erelong.aws import clients
+from erelong.engine import telemetry
+from erelong.engine.run import consume
 from erelong.execution import registry
 from erelong.handlers.invocation import Event, Invocation, deliveries, partial_response
-from erelong.services import consume, telemetry
 
 
 def prepare() -> None:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from erelong.engine.recovery import dead_letters
 from erelong.handlers.invocation import Event, Invocation, deliveries, partial_response
-from erelong.services import failures
 
 
 def handler(event: Event, context: Any) -> Event:
     letters = deliveries(event, dead_letters=True)
-    return partial_response(failures.report(letters, Invocation(context)))
+    return partial_response(dead_letters.report(letters, Invocation(context)))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from erelong.aws import queues
-from erelong.model import clock
+from erelong.engine.run.host import SKEW, Host
 from erelong.model.ports import Delivery
-from erelong.services.host import SKEW, Host
+from erelong.util import clock
 
 Event = dict[str, Any]
 

@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
+from erelong.engine.recovery import scheduler
 from erelong.handlers.invocation import Event
-from erelong.services import schedule
 
 
 def handler(event: Event, context: Any) -> None:
-    schedule.tick(cron=os.environ.get("ERELONG_RECURRING_JOBS") == "enabled")
+    scheduler.tick(cron=os.environ.get("ERELONG_RECURRING_JOBS") == "enabled")

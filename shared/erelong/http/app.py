@@ -5,10 +5,10 @@ from typing import Any
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 
+from erelong.engine import telemetry
 from erelong.http import enqueue, openapi, stored
 from erelong.http.problems import problem, respond, status_of
 from erelong.model.errors import ServiceError
-from erelong.services import telemetry
 
 _app = APIGatewayHttpResolver()
 _one_at_a_time = threading.RLock()  # the resolver keeps the current event in a class attribute

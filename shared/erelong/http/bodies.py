@@ -6,14 +6,15 @@ from typing import Any
 
 import msgspec
 
+from erelong.admin import filters
 from erelong.execution import registry
 from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.execution.fields.codec import Source
 from erelong.http.problems import Problem
 from erelong.job import Job
-from erelong.model import bounds, ids
+from erelong.model import bounds
 from erelong.model.errors import InvalidJob, quoted, suggest
-from erelong.operate import filters
+from erelong.util import ids
 
 _KEYS = ("job", "data", "delay", "at", "queue", "tags")
 

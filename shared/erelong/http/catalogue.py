@@ -3,11 +3,11 @@
 import inspect
 import os
 
+from erelong.admin.jobs import Json, timestamp
 from erelong.execution import registry
 from erelong.execution.rules import Cron
 from erelong.execution.spec import Spec
-from erelong.model import clock
-from erelong.operate.jobs import Json, timestamp
+from erelong.util import clock
 
 
 def jobs() -> list[Json]:

@@ -5,12 +5,13 @@ from typing import Any
 from aws_lambda_powertools.event_handler import Response
 
 from erelong import enqueueing
-from erelong.http import bodies
+from erelong.engine.enqueue import drafts
+from erelong.engine.enqueue.drafts import Draft
+from erelong.http import bodies, idempotency
 from erelong.http.problems import Problem, respond, status_of
-from erelong.model import bounds, checks, ids
+from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted
-from erelong.services import drafts, requests
-from erelong.services.drafts import Draft
+from erelong.util import ids
 
 
 def one(event: dict[str, Any]) -> Response[str]:
@@ -67,7 +68,7 @@ def _enqueue(todo: list[Draft], key: str | None, body: Any) -> None:
     fingerprint = bodies.fingerprint(body) if key else ""
     if key:
         drafts.check_queues(todo)
-        requests.claim(key, fingerprint, todo)
+        idempotency.claim(key, fingerprint, todo)
     try:
         enqueueing.enqueue_drafts(todo)
     except enqueueing.EnqueueError as error:
@@ -79,7 +80,7 @@ def _enqueue(todo: list[Draft], key: str | None, body: Any) -> None:
             accepted=[_accepted(draft) for draft in todo if draft.record.id in accepted],
             rejected=[n for n, draft in enumerate(todo) if draft.record.id not in accepted],
         ) from error
-    requests.check(fingerprint, [draft for draft in todo if not draft.unique])
+    idempotency.check(fingerprint, [draft for draft in todo if not draft.unique])
 
 
 def _accepted(draft: Draft) -> dict[str, object]:

@@ -3,11 +3,12 @@
 import re
 from http import HTTPStatus
 
+from erelong.admin.jobs import CURSOR, Json
 from erelong.http import catalogue, schemas
 from erelong.http.schemas import COUNT, FLAG, TEXT, answer, array, optional, ref
 from erelong.http.stored import MAX_PAGE
-from erelong.model import bounds, ids
-from erelong.operate.jobs import CURSOR, Json
+from erelong.model import bounds
+from erelong.util import ids
 
 _SIGNED = {
     "type": "apiKey",

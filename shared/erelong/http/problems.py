@@ -4,10 +4,10 @@ from http import HTTPStatus
 
 from aws_lambda_powertools.event_handler import Response
 
+from erelong.engine.actions import WrongState
+from erelong.model.directives import Halt
 from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, RecordNotFound
-from erelong.model.signals import Halt
-from erelong.model.text import to_json
-from erelong.services.actions import WrongState
+from erelong.util.text import to_json
 
 
 class Problem(ErelongError):

@@ -1,9 +1,10 @@
 """JSON Schemas of the API's bodies."""
 
+from erelong.admin.jobs import Json
 from erelong.http.stored import REDRIVE_FILTERS
-from erelong.model import bounds, clock
+from erelong.model import bounds
 from erelong.model.states import State
-from erelong.operate.jobs import Json
+from erelong.util import clock
 
 TEXT = {"type": "string"}
 FLAG = {"type": "boolean"}

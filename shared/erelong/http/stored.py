@@ -4,14 +4,16 @@ from typing import Any
 
 from aws_lambda_powertools.event_handler import Response
 
+from erelong.admin import bulk, detail, filters, jobs, queries
+from erelong.admin.queries import Filter
+from erelong.engine import actions
+from erelong.engine.actions import Action
 from erelong.http import bodies
 from erelong.http.problems import Problem, respond
-from erelong.model import bounds, checks, clock
+from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted
 from erelong.model.states import State
-from erelong.operate import bulk, detail, filters, jobs
-from erelong.services import actions, queries
-from erelong.services.queries import Filter
+from erelong.util import clock
 
 MAX_PAGE = 200
 REDRIVE_FILTERS = tuple(name for name in Filter._fields if name != "state")
@@ -46,7 +48,7 @@ def redrive(event: dict[str, Any]) -> Response[str]:
         raise InvalidJob('Say which jobs to redrive: give "ids", a filter or "all": true.')
     wanted = filters.parse(body)
     until = jobs.timestamp(min(wanted.until, clock.now()))
-    report = bulk.apply(bulk.Action.REDRIVE, job_ids, wanted, dry_run=dry_run, seconds=_SECONDS)
+    report = bulk.apply(Action.REDRIVE, job_ids, wanted, dry_run=dry_run, seconds=_SECONDS)
     return respond(
         200,
         {

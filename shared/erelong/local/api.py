@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from erelong.local.functions import FunctionFailed, Functions, PayloadTooLarge
 from erelong.local.needs import Need, arn
 from erelong.local.template import ACCOUNT
-from erelong.model import clock
+from erelong.util import clock
 
 
 @dataclass(frozen=True)

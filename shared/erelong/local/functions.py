@@ -16,8 +16,8 @@ from unittest import mock
 from erelong.local import gate, loops, sandbox
 from erelong.local.refusals import LAMBDA_PAYLOAD, size
 from erelong.local.template import Template
-from erelong.model import clock
-from erelong.model.signals import ProcessEnded
+from erelong.model.directives import ProcessEnded
+from erelong.util import clock
 
 
 class Context:

@@ -8,9 +8,9 @@ from moto.dynamodb.models import dynamodb_backends
 from erelong.aws.table import INDEX, to_row
 from erelong.local.gate import Call, Gate, Proceed
 from erelong.local.template import ACCOUNT, REGION
-from erelong.model import clock
 from erelong.model.document import from_row
 from erelong.model.record import Record, is_record
+from erelong.util import clock
 
 _READS = ("Query", "GetItem")
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from botocore.utils import parse_to_aware_datetime
 
+from erelong.engine import telemetry
 from erelong.local.gate import Call, Gate, Proceed
-from erelong.model import clock
-from erelong.services import telemetry
+from erelong.util import clock
 
 Series = tuple[str, str, frozenset[tuple[str, str]]]  # namespace, name and dimensions
 

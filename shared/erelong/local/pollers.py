@@ -15,8 +15,8 @@ from erelong.local.needs import Need
 from erelong.local.policies import POLLING
 from erelong.local.refusals import LAMBDA_PAYLOAD
 from erelong.local.template import ACCOUNT, REGION, Template
-from erelong.model import clock
 from erelong.model.errors import NotConfigured
+from erelong.util import clock
 
 _METADATA = 1024  # bytes that an event has for each message, beside its body
 

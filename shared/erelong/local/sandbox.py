@@ -13,8 +13,8 @@ import moto
 import time_machine
 
 from erelong.local.template import REGION
-from erelong.model import clock
-from erelong.services import backend
+from erelong.store import backend
+from erelong.util import clock
 
 _FAKE = {
     "AWS_ACCESS_KEY_ID": "local",

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from unittest import mock
 
 from erelong.aws import queues
+from erelong.engine.run.host import Host
 from erelong.execution import events
 from erelong.execution.current import current_job
 from erelong.handle import Handle
@@ -26,10 +27,10 @@ from erelong.local.resources import Resources
 from erelong.local.template import ACCOUNT, REGION, Template
 from erelong.local.ticks import Ticks
 from erelong.local.timers import Timers
-from erelong.model import checks, clock
+from erelong.model import checks
+from erelong.model.directives import ProcessEnded
 from erelong.model.errors import ErelongError, InvalidJob
-from erelong.model.signals import ProcessEnded
-from erelong.services.host import Host
+from erelong.util import clock
 
 
 class LocalStack:

@@ -10,7 +10,7 @@ import yaml
 
 from erelong.local.parameters import value_of
 from erelong.model.errors import NotConfigured, suggest
-from erelong.model.paths import packaged_project
+from erelong.util.paths import packaged_project
 
 ACCOUNT = "123456789012"  # moto's
 REGION = "us-east-1"

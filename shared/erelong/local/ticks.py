@@ -3,13 +3,13 @@
 import contextlib
 import uuid
 
+from erelong.engine.recovery import sweeper
 from erelong.execution import registry
 from erelong.execution.rules import Cron
 from erelong.local.functions import FunctionFailed, Functions
 from erelong.local.ledger import LocalLedger
 from erelong.local.template import ACCOUNT, REGION
-from erelong.model import clock
-from erelong.services import sweeper
+from erelong.util import clock
 
 _FUNCTION = "Scheduler"
 _GRACE = {str(lane): grace for lanes, grace, _ in sweeper.DUTIES.values() for lane in lanes}

@@ -8,8 +8,8 @@ from typing import Any
 from erelong.aws.clients import call
 from erelong.local import gate
 from erelong.local.template import ACCOUNT, REGION, Template
-from erelong.model import clock
 from erelong.model.errors import ServiceError
+from erelong.util import clock
 
 _MACHINE = "Timer"
 

@@ -5,9 +5,9 @@ import itertools
 import threading
 from collections.abc import Sequence
 
-from erelong.model import clock, ids
 from erelong.model.errors import ServiceError
 from erelong.model.ports import Delivery, Outgoing
+from erelong.util import clock, ids
 
 
 class MemoryTransport:

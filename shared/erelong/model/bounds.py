@@ -1,6 +1,6 @@
 """Every stated limit. docs/limits.md lists them for users."""
 
-from erelong.model.clock import DAY, MINUTE
+from erelong.util.clock import DAY, MINUTE
 
 KIB = 1024
 MIB = 1024 * KIB

@@ -4,8 +4,9 @@ import math
 import re
 from datetime import datetime, timedelta
 
-from erelong.model import bounds, clock
+from erelong.model import bounds
 from erelong.model.errors import InvalidJob, quoted
+from erelong.util import clock
 
 _QUEUE = re.compile(r"[A-Za-z0-9_-]{1,60}")
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -10,9 +10,9 @@ from erelong.model.record import Record
 from erelong.model.states import FINISHED, State
 
 
-class Step(Enum):
+class Decision(Enum):
     DROP = auto()  # nothing is left to do, or something else will wake the job
-    TIE_UP = auto()  # finished, with loose ends
+    FINALIZE = auto()  # finished, with loose ends
     REPORT = auto()  # dead: to the dead-letter queue
     WAIT = auto()  # not due: send it on its way for the rest of the wait
     LEAVE = auto()  # running: look again later
@@ -20,15 +20,15 @@ class Step(Enum):
     RUN = auto()
 
 
-def decide(record: Record | None, now: int) -> Step:
+def decide(record: Record | None, now: int) -> Decision:
     if record is None:
-        return Step.DROP
+        return Decision.DROP
     if record.state in FINISHED:
-        return Step.TIE_UP if record.loose_ends else Step.DROP
+        return Decision.FINALIZE if record.loose_ends else Decision.DROP
     if record.state is State.DEAD:
-        return Step.DROP if record.reported else Step.REPORT
+        return Decision.DROP if record.reported else Decision.REPORT
     if record.state is State.RUNNING:
-        return Step.LEAVE if now < record.lease_until else Step.RECOVER
+        return Decision.LEAVE if now < record.lease_until else Decision.RECOVER
     if record.held:
-        return Step.DROP
-    return Step.WAIT if now < record.due_at else Step.RUN
+        return Decision.DROP
+    return Decision.WAIT if now < record.due_at else Decision.RUN

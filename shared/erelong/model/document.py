@@ -9,9 +9,9 @@ from typing import NamedTuple, Self, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from erelong.model import ids
 from erelong.model.errors import ErelongError
-from erelong.model.text import to_json
+from erelong.util import ids
+from erelong.util.text import to_json
 
 FORMAT = 1
 

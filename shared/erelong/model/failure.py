@@ -4,8 +4,9 @@ from datetime import datetime
 
 import msgspec
 
-from erelong.model import bounds, clock
-from erelong.model.text import clip, to_json
+from erelong.model import bounds
+from erelong.util import clock
+from erelong.util.text import clip, to_json
 
 
 class Failure(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,4 +1,4 @@
-"""What the services need from AWS. `aws` provides it, and `memory` does for the test adapter.
+"""What the engine needs from AWS. `aws` provides it, and `memory` does for the test adapter.
 
 Every method raises `ServiceError` when the service fails.
 """

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import msgspec
 
-from erelong.model import bounds, ids
+from erelong.model import bounds
 from erelong.model.document import Document, Key, Lane
 from erelong.model.failure import Failure
 from erelong.model.states import FINISHED, State
+from erelong.util import ids
 
 NO_DATA = msgspec.Raw(b"{}")
 NO_RESULT = msgspec.Raw(b"null")

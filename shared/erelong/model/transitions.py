@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from erelong.model import bounds, clock
+from erelong.model import bounds
 from erelong.model.failure import Failure, appended
 from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed
 from erelong.model.record import GATE, NO_DATA, NO_RESULT, Record
 from erelong.model.states import WAITING, State
+from erelong.util import clock
 
 _FRESH = {"parked": False, "booked": "", "bounces": 0, "sweeps": 0, "sweep_at": 0}
 _REDRIVES_KEPT = 20
@@ -53,7 +54,7 @@ def settled(record: Record, outcome: Outcome, now: int, *, lingering: bool = Fal
             return postponed(_failed(record, failure), now + wait, now, State.RETRYING)
 
 
-def acquitted(record: Record, now: int) -> Record:
+def requeued_after_crash(record: Record, now: int) -> Record:
     """A process died with several jobs in it. None is charged, and each next runs alone."""
     return unclaimed(record.but(suspect=True), now)
 

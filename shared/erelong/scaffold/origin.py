@@ -5,7 +5,7 @@ import json
 import zipfile
 from pathlib import Path
 
-from erelong.model.paths import packaged_project
+from erelong.util.paths import packaged_project
 
 _NOT_FROM_THE_WHEEL = ("INSTALLER", "REQUESTED", "RECORD", "direct_url.json", "uv_cache.json")
 

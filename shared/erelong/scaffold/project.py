@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from erelong.model.errors import ErelongError
-from erelong.model.paths import packaged_project
 from erelong.scaffold import origin
+from erelong.util.paths import packaged_project
 
 # pyproject.toml puts the same files in the wheel.
 COPIED = (

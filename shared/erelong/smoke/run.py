@@ -3,14 +3,18 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from erelong.model import clock, envelope
-from erelong.model.causes import Cause, cause_key
+from erelong.admin import queries
+from erelong.engine import actions
+from erelong.engine.enqueue import drafts, storing
+from erelong.engine.recovery.causes import Cause, cause_key
+from erelong.model import messages
 from erelong.model.errors import ErelongError
 from erelong.model.findings import Finding
 from erelong.model.record import Record
 from erelong.model.states import State
-from erelong.services import actions, backend, drafts, ledger, queries, storing
 from erelong.smoke.probes import DyingProbe, Probe
+from erelong.store import backend, ledger
+from erelong.util import clock
 
 LONGEST_TIMEOUT = 240  # seconds. After five minutes the sweeper would rescue a lost probe
 _DELAY = 5
@@ -67,7 +71,7 @@ class Smoke:
         if draft.error:
             raise draft.error
         job_id, due = self._sent(draft.record.id), draft.record.available_at
-        backend.current().timers.start(f"smoke-{job_id}", due, self._queue, envelope.call(job_id))
+        backend.current().timers.start(f"smoke-{job_id}", due, self._queue, messages.call(job_id))
         return job_id
 
     def _ran(self, job_id: str) -> str:

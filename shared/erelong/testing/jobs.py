@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from erelong.adapters import MemoryAdapter
 from erelong.job import Job
-from erelong.model import checks, clock
+from erelong.model import checks
 from erelong.model.record import GATE
 from erelong.model.states import WAITING, State
-from erelong.services import backend
+from erelong.store import backend
 from erelong.testing.matching import CapturedJob, Expectation
+from erelong.util import clock
 
 if TYPE_CHECKING:
     from email.message import EmailMessage

@@ -8,10 +8,11 @@ from typing import Any
 from erelong.execution import globalid, registry
 from erelong.handle import Status
 from erelong.job import Job
-from erelong.model import checks, clock
+from erelong.model import checks
 from erelong.model.errors import InvalidJob, suggest
 from erelong.model.record import Record
-from erelong.services import payloads
+from erelong.store import payloads
+from erelong.util import clock
 
 _CLOSE_ENOUGH = clock.SECOND  # since the test read the clock a moment before or after the enqueue
 _MOST_LISTED = 20

@@ -12,12 +12,15 @@ from multiprocessing.connection import Connection
 import msgspec
 from botocore import exceptions
 
+from erelong.engine import telemetry, wakeups
+from erelong.engine.run import consume, intake
+from erelong.engine.run.consume import Verdict
 from erelong.execution import registry
-from erelong.model import clock, envelope, threads
+from erelong.model import messages
 from erelong.model.errors import ErelongError, NotConfigured, ServiceError
 from erelong.model.ports import Delivery
-from erelong.services import backend, consume, intake, telemetry, wakeups
-from erelong.services.consume import Verdict
+from erelong.store import backend
+from erelong.util import clock, threads
 from erelong.worker import code
 from erelong.worker.link import Broken, Dealt, Link, Ready, Retiring
 from erelong.worker.pool import Pool
@@ -103,8 +106,8 @@ class Child:
 
 def _postpone(delivery: Delivery) -> Verdict:
     """With a new message, since one that is handed back too often goes to the dead-letter queue."""
-    message = envelope.parse(delivery.body)
-    assert not isinstance(message, envelope.Bundle | envelope.Marker)
+    message = messages.parse(delivery.body)
+    assert not isinstance(message, messages.Bundle | messages.Marker)
     if record := intake.record_for(delivery, message):
         wakeups.send([record.but(available_at=clock.now() + _ASK_AGAIN_IN)])
     return Verdict()

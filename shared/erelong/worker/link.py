@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+from erelong.engine.run.consume import Verdict
 from erelong.model.ports import Delivery
-from erelong.services.consume import Verdict
 
 
 class Ready(NamedTuple):

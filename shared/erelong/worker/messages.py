@@ -7,11 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from erelong.model import threads
+from erelong.engine.run import consume
+from erelong.engine.run.consume import Verdict
 from erelong.model.errors import ServiceError
 from erelong.model.ports import Delivery
-from erelong.services import backend, consume
-from erelong.services.consume import Verdict
+from erelong.store import backend
+from erelong.util import threads
 
 _BATCH = 10
 _LONGEST_HOLD = 11 * 3600  # seconds. SQS hides a message for at most 12 hours from its receive

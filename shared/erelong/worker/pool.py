@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from erelong.model import threads
+from erelong.engine import pauses, telemetry
+from erelong.engine.run import consume
+from erelong.engine.run.consume import Verdict
+from erelong.engine.run.host import Host
 from erelong.model.errors import ServiceError
 from erelong.model.ports import Delivery
-from erelong.services import consume, pauses, telemetry
-from erelong.services.consume import Verdict
-from erelong.services.host import Host
+from erelong.util import threads
 from erelong.worker.backlog import Backlog, Queue
 from erelong.worker.messages import Messages
 from erelong.worker.resident import TICK
@@ -79,7 +80,7 @@ class Pool:
     def _deliver(self, delivery: Delivery) -> None:
         try:
             verdict = consume.deliver(delivery, self._host, alone=self._alone)
-            if verdict.needs_solitude:
+            if verdict.needs_isolation:
                 verdict = consume.guarded(delivery, partial(self._run_alone, delivery))
         except BaseException:  # as SystemExit from a limit's key function: the thread must be freed
             telemetry.handed_back(delivery)

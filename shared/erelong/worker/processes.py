@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from erelong.model import threads
+from erelong.util import threads
 from erelong.worker.link import Link
 from erelong.worker.settings import Settings
 

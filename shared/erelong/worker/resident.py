@@ -12,12 +12,12 @@ import time
 from functools import partial
 from typing import Any
 
-from erelong.model import clock, threads
+from erelong.engine import telemetry
+from erelong.engine.run.attempt import Claim
+from erelong.engine.run.host import Host
 from erelong.model.errors import ServiceError
 from erelong.model.states import State
-from erelong.services import telemetry
-from erelong.services.attempt import Claim
-from erelong.services.host import Host
+from erelong.util import clock, threads
 
 TICK = 0.1  # seconds
 

@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 
+from erelong.engine import telemetry
+from erelong.engine.run.consume import Verdict
 from erelong.model.ports import Delivery
-from erelong.services import telemetry
-from erelong.services.consume import Verdict
 from erelong.worker.link import Broken, Dealt, Retiring
 from erelong.worker.processes import Process
 

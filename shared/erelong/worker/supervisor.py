@@ -5,10 +5,10 @@ import threading
 import time
 from functools import partial
 
-from erelong.model import threads
+from erelong.engine import telemetry
 from erelong.model.errors import NotConfigured
 from erelong.model.ports import Delivery
-from erelong.services import telemetry
+from erelong.util import threads
 from erelong.worker.link import Broken, Dealt, Ready, Retiring
 from erelong.worker.processes import Process
 from erelong.worker.settings import Settings

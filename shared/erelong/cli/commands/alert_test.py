@@ -1,9 +1,9 @@
 """`erelong alert-test`."""
 
+from erelong.admin.doctor import send_test_alert
 from erelong.cli import mistakes, options, reports
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
-from erelong.operate.doctor import send_test_alert
 
 
 @app.command()

@@ -1,10 +1,10 @@
 """`erelong classes`."""
 
+from erelong.admin import producer
+from erelong.admin.jobs import Json
 from erelong.cli import options, output
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
-from erelong.operate import producer
-from erelong.operate.jobs import Json
 
 
 @app.command()

@@ -11,7 +11,7 @@ import typer
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
 from erelong.dashboard import PORT, server
-from erelong.services import backend
+from erelong.store import backend
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from erelong.cli import changing
 from erelong.cli.app import app
-from erelong.operate.bulk import Action
+from erelong.engine.actions import Action
 
 _HELP = """Erase jobs, with their arguments, errors and results.
 

@@ -1,9 +1,9 @@
 """`erelong doctor`."""
 
+from erelong.admin.doctor import examine
 from erelong.cli import mistakes, options, reports
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
-from erelong.operate.doctor import examine
 
 
 @app.command()

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
+from erelong.admin import filters, producer
+from erelong.admin.jobs import Json
 from erelong.cli import assignments, job_files, options, output, sending
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
 from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted
-from erelong.operate import filters, producer
-from erelong.operate.jobs import Json
-from erelong.services import backend
+from erelong.store import backend
 
 
 @app.command()

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
+from erelong.admin import causes, filters
+from erelong.admin.jobs import Json, hint, listing
+from erelong.admin.queries import Filter
 from erelong.cli import options, output
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
 from erelong.model.states import State
-from erelong.operate import causes, filters
-from erelong.operate.jobs import Json, hint, listing
-from erelong.services.queries import Filter
 
 _PAGE = 500
 _EMPTY_PAGES = 5  # before a search for something rare stops, and offers its cursor

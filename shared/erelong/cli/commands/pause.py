@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from erelong.admin import queues
 from erelong.cli import options, output
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
-from erelong.operate import queues
 
 Queue = Annotated[str, typer.Argument(help="The queue's name, such as default.")]
 

@@ -1,10 +1,10 @@
 """`erelong queues`."""
 
+from erelong.admin.jobs import Json
+from erelong.admin.queues import overview
 from erelong.cli import options, output
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
-from erelong.operate.jobs import Json
-from erelong.operate.queues import overview
 
 
 @app.command()

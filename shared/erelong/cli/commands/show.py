@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
+from erelong.admin.detail import detail
+from erelong.admin.jobs import Json
 from erelong.cli import options, output
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
-from erelong.operate.detail import detail
-from erelong.operate.jobs import Json
 
 _IN = "  "
 

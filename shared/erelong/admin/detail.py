@@ -1,0 +1,130 @@
+"""One job in full."""
+
+from bisect import bisect_left
+from itertools import islice
+
+import msgspec
+
+from erelong.admin import arguments, queries
+from erelong.admin.jobs import Json, summary, timestamp
+from erelong.features.workflows import batches
+from erelong.model.failure import Failure
+from erelong.model.record import GATE, Record
+from erelong.model.states import WAITING, State
+from erelong.store import backend, ledger
+from erelong.util import clock
+
+_UNREAD = "They are large. `erelong show` reads them."
+_LISTED = 10  # of a batch's dead members
+
+
+def detail(job_id: str) -> Json:
+    """Raises `JobNotFound`."""
+    return of(queries.find(job_id.strip()))
+
+
+def of(record: Record, *, quick: bool = False) -> Json:
+    """`quick` is for polling. It leaves out large arguments, and the progress of a job's batch."""
+    values, note = ({}, _UNREAD) if quick and record.blob else arguments.shown(record)
+    return {
+        **summary(record),
+        "arguments": values,
+        "arguments_note": note,
+        "result": msgspec.json.decode(record.result),
+        "errors": [_error(error) for error in record.errors],
+        "timeline": _timeline(record),
+        "logs": _logs(record.log),
+        "facts": {name: fact for name, fact in _facts(record, quick).items() if fact},
+    }
+
+
+def _error(error: Failure) -> Json:
+    return {
+        "attempt": error.attempt,
+        "at": timestamp(clock.from_datetime(error.at)),
+        "type": error.type,
+        "message": error.message,
+        "traceback": error.traceback,
+        "outcome_unknown": error.outcome_unknown,
+        "logs": _logs(error.log),
+    }
+
+
+def _logs(source: str) -> Json | None:
+    """A Lambda request's id, which has a log group, or the name of a worker, which has none."""
+    if not source:
+        return None
+    in_lambda = [len(part) for part in source.split("-")] == [8, 4, 4, 4, 12]
+    group = f"/erelong/{backend.current().stack}/consumer" if in_lambda else None
+    return {"group": group, "source": source}
+
+
+def _timeline(record: Record) -> list[Json]:
+    """The record keeps when each attempt failed, but only when the latest one started."""
+    failures = [(clock.from_datetime(error.at), error) for error in record.errors]
+    # Of events at one instant, those of an earlier life, before a redrive, come first.
+    earlier = failures[:-1] if record.finished_at or record.state in WAITING else failures
+    events = [(record.enqueued_at, "enqueued", "")]
+    events += [(at, "failed", _failed(error)) for at, error in earlier]
+    last = [(at, "failed", _failed(error)) for at, error in failures[len(earlier) :]]
+    if last and record.errors[-1].attempt != record.attempts:
+        events, last = events + last, []
+    events += [(at, "redriven", "") for at in record.redriven_at]
+    if record.started_at and record.attempts:
+        events.append((record.started_at, "started", f"attempt {record.attempts}"))
+    events += last
+    if record.finished_at:
+        events.append((record.finished_at, record.state.value, ""))
+    elif record.state in WAITING and not record.held:
+        events.append((record.due_at, "due", ""))
+    events.sort(key=lambda event: event[0])
+    return [{"at": timestamp(at), "event": event, "text": text} for at, event, text in events]
+
+
+def _failed(error: Failure) -> str:
+    return f"attempt {error.attempt}: {error.type}" if error.attempt else error.type
+
+
+def _facts(record: Record, quick: bool) -> Json:
+    saved = [(*key.split(":", 1), value) for key, value in record.progress.items()]
+    return {
+        "deadline": timestamp(record.deadline),
+        "snoozes": record.snoozes,
+        "waits_for": None if quick else _awaited_link(record),
+        "next": record.then.removesuffix(batches.start_id("")),
+        "batch": _batch(record, quick),
+        "context": record.context,
+        "steps": [name for kind, name, _ in saved if kind == "step"],
+        "cursors": {name: value for kind, name, value in saved if kind == "cursor"},
+        "runs_alone": record.suspect,
+        "foreign": record.foreign,
+    }
+
+
+def _batch(record: Record, quick: bool) -> Json | None:
+    batch = record.seat.batch if record.seat else record.batch
+    role = "member" if record.seat else "gate" if record.job == GATE else "callback"
+    if batch and quick and role != "gate":
+        return {"id": batch, "role": role}
+    gate = ledger.record(batch)
+    if gate is None:
+        return None
+    nodes = batches.lowest_nodes(batch, gate.size)
+    progress = batches.progress(nodes, gate.size)
+    dead = islice(batches.dead_members(nodes, gate.size), _LISTED)
+    return {"id": batch, "role": role, **progress._asdict(), "dead_ids": list(dead)}
+
+
+def _awaited_link(record: Record) -> str | None:
+    """The earliest link of a held job's chain that has not succeeded."""
+    link = record.seat.batch if record.seat else record.batch or record.id
+    chain, _, number = link.rpartition("-")
+    if not (record.held and record.state in WAITING and chain):
+        return None
+
+    def unfinished(index: int) -> bool:
+        earlier = ledger.record(f"{chain}-{index}")
+        return earlier is not None and earlier.state is not State.SUCCEEDED
+
+    first = bisect_left(range(int(number)), True, key=unfinished)
+    return f"{chain}-{first}" if first < int(number) else None

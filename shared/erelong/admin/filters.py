@@ -1,0 +1,64 @@
+"""A filter from the words that people type."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+
+from erelong.admin.queries import Filter
+from erelong.model import bounds, checks
+from erelong.model.errors import InvalidJob, quoted, suggest
+from erelong.model.states import State
+from erelong.util import clock
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_PART = r"([0-9]{1,12}(?:\.[0-9]+)?) *([smhdw]) *"
+
+
+def parse(given: Mapping[str, object]) -> Filter:
+    """From the keys of `Filter`. None is no condition. Empty text is refused, lest it match all."""
+    fields: dict[str, object] = {}
+    for name, value in given.items():
+        if name not in Filter._fields:
+            hint = suggest(name, Filter._fields) or f" There are: {', '.join(Filter._fields)}."
+            raise InvalidJob(f"There is no filter {quoted(name)}.{hint}")
+        if value is not None:
+            text = checks.text(name, value, bounds.MAX_KEY_LENGTH)
+            read = {"state": _state, "since": _bound, "until": _bound}.get(name)
+            fields[name] = read(name, text.rstrip()) if read else text
+    return Filter(**fields)  # type: ignore[arg-type]
+
+
+def seconds(text: str) -> float | None:
+    """The length of `90s`, `15m` or `1h30m`. None if it is no such text."""
+    if not re.fullmatch(f"(?:{_PART})+", text):
+        return None
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+
+
+def moment(name: str, text: object) -> datetime:
+    try:
+        written = text.strip().upper() if isinstance(text, str) else ""
+        return datetime.fromisoformat(written.replace(" UTC", "Z"))  # as `erelong show` prints it
+    except ValueError:
+        raise InvalidJob(
+            f"{name} must be an RFC 3339 time such as 2030-01-31T09:00:00Z, not {quoted(text)}."
+        ) from None
+
+
+def _state(name: str, text: str) -> State:
+    if text.lower() not in list(State):
+        raise InvalidJob(f"{name} is one of {', '.join(State)}, not {quoted(text)}.")
+    return State(text.lower())
+
+
+def _bound(name: str, text: str) -> int:
+    # A leading space is not dropped: in a URL it is a + that was not escaped.
+    if (length := seconds(text.removeprefix("+"))) is not None:
+        span = checks.wait(name, length)
+        return max(clock.now() + (span if text.startswith("+") else -span), 0)
+    try:
+        at = moment(name, text)
+    except InvalidJob as error:
+        forms = "It can also be 2h, for two hours ago, or +2h. In a URL, write + as %2B."
+        raise InvalidJob(f"{error} {forms}") from None
+    return min(checks.moment(name, at), Filter().until)

@@ -1,0 +1,78 @@
+"""What takes the job code, which only the stack has: asked of its producer function."""
+
+from typing import Any
+
+import msgspec
+
+from erelong.admin.jobs import Json
+from erelong.aws import control
+from erelong.model import bounds
+from erelong.model.errors import InvalidJob, ServiceError
+from erelong.store import backend
+from erelong.util import ids
+
+_JSON = msgspec.json.Encoder(decimal_format="number")
+
+
+class Refused(InvalidJob):
+    """The producer found a fault. In a batch, `index` is the job that has it."""
+
+    def __init__(self, message: str, index: int | None = None) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+def catalogue() -> list[Json]:
+    """Each job's `name`, `description`, `schema` and class options."""
+    jobs: list[Json] = _request("GET", "/openapi.json")["x-jobs"]
+    return jobs
+
+
+def enqueue(job: Json, key: str | None = None) -> Json:
+    """`job` is the body of `POST /jobs`. Returns `id`, `state` and `created`."""
+    # botocore repeats a call whose answer is lost, so there is always a key.
+    return _request("POST", "/jobs", job, key=key or ids.random())
+
+
+def enqueue_all(jobs: list[Any], key: str) -> list[Json]:
+    accepted: list[Json] = _request("POST", "/jobs/batch", jobs, key=key)["jobs"]
+    return accepted
+
+
+def check(jobs: list[Any]) -> None:
+    """Raise `Refused` if `enqueue_all` would."""
+    _request("POST", "/jobs/batch", jobs, query={"dry_run": "true"})
+
+
+def size(job: object) -> int:
+    """The bytes that a job takes in an invocation, where the body is JSON inside JSON."""
+    try:
+        return len(_JSON.encode(_JSON.encode(job).decode()))
+    except UnicodeEncodeError:
+        raise Refused("It has a lone surrogate, which is not valid Unicode.") from None
+    except RecursionError:
+        raise Refused(f"It is nested more than {bounds.MAX_NESTING} deep.") from None
+
+
+def _request(
+    method: str, path: str, body: object = None, key: str = "", query: Json | None = None
+) -> Json:
+    if size(body) > bounds.MAX_HTTP_BODY_BYTES:
+        raise Refused(f"It is larger than {bounds.MAX_HTTP_BODY_BYTES:,} bytes, the limit.")
+    event = {
+        "version": "2.0",
+        "routeKey": f"{method} {path}",
+        "rawPath": path,
+        "headers": {"idempotency-key": key} if key else {},
+        "queryStringParameters": query,
+        "requestContext": {"stage": "$default", "http": {"method": method, "path": path}},
+        "body": _JSON.encode(body).decode(),
+    }
+    reply = control.invoke_producer(backend.current().stack, event)
+    answer: Json = msgspec.json.decode(reply["body"])
+    if reply["statusCode"] >= 500:
+        raise ServiceError(answer["detail"])
+    if reply["statusCode"] >= 400:
+        index = answer.get("index")
+        raise Refused(answer["detail"].removeprefix(f"jobs[{index}]: "), index)
+    return answer

@@ -1,0 +1,92 @@
+"""Each queue's depth and lag, and pausing one."""
+
+from erelong.admin.jobs import Json, timestamp
+from erelong.aws import control
+from erelong.engine import pauses
+from erelong.model import checks
+from erelong.model.document import Lane
+from erelong.model.errors import InvalidJob, suggest
+from erelong.store import backend, index
+from erelong.util import clock, threads
+
+_ORDER = ("high", "default", "low")
+_ON = ("Creating", "Enabling", "Enabled", "Updating")
+_EXAMINED = 2000
+
+
+def names() -> list[str]:
+    found = control.queue_names(backend.current().stack)
+    return [name for name in _ORDER if name in found] + sorted(set(found) - set(_ORDER))
+
+
+def overview() -> Json:
+    """`lag` is how many seconds the queue's oldest due job has waited.
+
+    Behind another queue's backlog it is only known to be at most that, and `lag_exact` is false.
+    `mapping` is enabled, disabled, or None for a queue that only workers serve.
+    """
+    now, paused, queues = clock.now(), pauses.paused(), names()
+    lanes = (Lane.SCHEDULED, Lane.QUEUED, Lane.RETRYING)
+    due, capped = index.first(lanes, _EXAMINED, until=now, reverse=False)
+    oldest = {entry.summary["queue"]: entry.at for entry in reversed(due)}
+    *described, dead_letters = threads.each(_described, [*queues, None])
+    for name, queue in zip(queues, described, strict=True):
+        hidden = capped and name not in oldest and queue["ready"] > 0
+        since = due[-1].at if hidden else oldest.get(name, now)
+        pause = paused.get(name)
+        queue.update(
+            name=name,
+            lag=(now - since) / clock.SECOND,
+            lag_exact=not hidden,
+            paused=pause is not None,
+            paused_at=pause and timestamp(pause.since),
+            warning=_warning(queue["mapping"], paused=pause is not None),
+        )
+    return {"queues": described, "dead_letters": dead_letters}
+
+
+def pause(queue: str) -> None:
+    """Its jobs wait, and those that are running finish."""
+    _switch(queue, enabled=False)
+    pauses.mark(queue)
+
+
+def resume(queue: str) -> None:
+    # The note goes first, or its marker would report the resume as an accident.
+    pauses.clear(_known(queue))
+    _switch(queue, enabled=True)
+
+
+def _switch(queue: str, *, enabled: bool) -> None:
+    arn = control.queue_attributes(backend.current().stack, _known(queue))["QueueArn"]
+    for mapping in control.mappings(arn):
+        if mapping["State"] not in (
+            ("Enabled", "Enabling") if enabled else ("Disabled", "Disabling")
+        ):
+            control.switch(mapping, enabled=enabled)
+
+
+def _known(queue: str) -> str:
+    if not backend.current().queues.exists(checks.queue(queue)):
+        hint = suggest(queue, known := names()) or f" There are: {', '.join(known)}."
+        raise InvalidJob(f"There is no queue {queue!r}.{hint}")
+    return queue
+
+
+def _described(queue: str | None) -> Json:
+    found = control.queue_attributes(backend.current().stack, queue)
+    on = [mapping["State"] in _ON for mapping in control.mappings(found["QueueArn"])]
+    return {
+        "ready": int(found["ApproximateNumberOfMessages"]),
+        "in_flight": int(found["ApproximateNumberOfMessagesNotVisible"]),
+        "delayed": int(found["ApproximateNumberOfMessagesDelayed"]),
+        "mapping": ("enabled" if any(on) else "disabled") if on else None,
+    }
+
+
+def _warning(mapping: str | None, *, paused: bool) -> str | None:
+    if paused and mapping == "enabled":
+        return "It was paused, but Lambda is reading it again, as after a deploy."
+    if not paused and mapping == "disabled":
+        return "Its event source mapping is disabled, though nobody paused it with Erelong."
+    return None

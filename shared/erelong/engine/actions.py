@@ -1,0 +1,119 @@
+"""What can be done to one stored job. Each returns the record as it is afterwards."""
+
+import contextlib
+from collections.abc import Callable
+from enum import StrEnum
+
+from erelong.engine import wakeups
+from erelong.features.workflows import batches
+from erelong.model import transitions
+from erelong.model.errors import InvalidJob, ServiceError
+from erelong.model.record import GATE, UNREADABLE, Record
+from erelong.model.states import WAITING, State
+from erelong.store import backend, ledger
+from erelong.util import clock
+
+
+class WrongState(InvalidJob):
+    """The job is not in a state that allows the action."""
+
+
+class Action(StrEnum):
+    CANCEL = "cancel"
+    RUN_NOW = "run-now"
+    REDRIVE = "redrive"
+    DELETE = "delete"
+
+    def refusal(self, record: Record) -> str:
+        """Why this cannot be done to the job, or nothing if it can."""
+        state = record.state
+        match self:
+            case Action.CANCEL if record.finished_at:
+                return too_late(record)
+            case Action.RUN_NOW if state in WAITING and record.held:
+                return "It waits for another job, and runs when that has succeeded."
+            case Action.RUN_NOW if state in WAITING and record.booked:
+                return "It waits for its turn under a rate limit."
+            case Action.RUN_NOW if state not in (State.SCHEDULED, State.RETRYING):
+                return f"It is {state}, so it has no wait to cut short."
+            case Action.REDRIVE if state is not State.DEAD:
+                return f"It is {state}, and only a dead job can be redriven."
+            case Action.REDRIVE if record.job == UNREADABLE:
+                return "It is a message that cannot be read, so it cannot run."
+            case Action.DELETE if state is State.RUNNING:
+                return "It is running. Cancel it, and delete it when it has ended."
+            case Action.DELETE if record.loose_ends and not record.deleted:
+                return "It has only just finished. Try again in a moment."
+        return ""
+
+    def perform(self, record: Record) -> str:
+        """Returns what fell short, or nothing."""
+        if self is not Action.CANCEL:
+            {Action.RUN_NOW: run_now, Action.REDRIVE: redrive, Action.DELETE: delete}[self](record)
+            return ""
+        after = cancel(record)
+        return "" if after.state is State.CANCELLED else too_late(after)
+
+    def check(self, record: Record) -> None:
+        if reason := self.refusal(record):
+            raise WrongState(reason)
+
+
+def too_late(record: Record) -> str:
+    after = " It will not be retried." if record.state is State.RUNNING else ""
+    return f"It is too late to cancel: the job is {record.state}.{after}"
+
+
+def cancel(record: Record, stop_at: int | None = None) -> Record:
+    """A waiting job becomes cancelled. A running one is marked, so that it is not retried.
+
+    Those of a batch's members that are not reached by `stop_at` are left to the consumer.
+    """
+    after = _apply(record, lambda now: transitions.cancelled(now, clock.now()))
+    if after.job == GATE and after.state is State.CANCELLED and after.loose_ends:
+        batches.stop(after, stop_at)
+    return after
+
+
+def redrive(record: Record) -> Record:
+    def edit(now: Record) -> Record:
+        if now.redriven_at != record.redriven_at:
+            return now
+        Action.REDRIVE.check(now)
+        return transitions.redriven(now, clock.now())
+
+    return _apply(record, edit)
+
+
+def run_now(record: Record) -> Record:
+    """Cut a job's wait short. Its limits still apply."""
+    Action.RUN_NOW.check(record)
+
+    def edit(now: Record) -> Record:
+        at = clock.now()
+        if now.state not in WAITING or now.available_at <= at:
+            return now
+        return transitions.postponed(now.but(scheduled_for=min(now.scheduled_for, at)), at, at)
+
+    return _apply(record, edit)
+
+
+def delete(record: Record) -> Record:
+    """Erase a job's arguments, errors and result. It never runs again."""
+
+    def edit(now: Record) -> Record:
+        Action.DELETE.check(now)
+        if now.state is State.SUCCEEDED:  # its chain or batch has counted it, and must not again
+            return transitions.deleted(now.but(then="", seat=None, job="-"), clock.now())
+        return now if now.deleted else transitions.deleted(now, clock.now())
+
+    return _apply(record, edit)
+
+
+def _apply(record: Record, edit: Callable[[Record], Record]) -> Record:
+    changed = ledger.update(record, edit)
+    if changed.etag != record.etag and (changed.state in WAITING or changed.loose_ends):
+        with contextlib.suppress(ServiceError):  # the ledger has it, so the sweeper will go on
+            wakeups.send([changed])
+        backend.current().after_sending()
+    return changed

@@ -1,0 +1,1 @@
+"""From a job object to a stored record and its first message."""

@@ -1,0 +1,124 @@
+"""From a job object to the record that would store it. Every check on an enqueue is made here."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from erelong.execution import awaiting, events, rules
+from erelong.execution.current import current_context, running_job
+from erelong.execution.fields.codec import Mismatch
+from erelong.execution.fields.containers import JSON
+from erelong.execution.spec import Spec
+from erelong.model import bounds
+from erelong.model.directives import Halt
+from erelong.model.errors import InvalidJob, ServiceError, quoted, suggest
+from erelong.model.record import NO_DATA, Record
+from erelong.model.transitions import waiting_state
+from erelong.store import backend
+from erelong.util import clock, ids
+from erelong.util.text import to_json
+
+_GROUP_ID = re.compile(r"[!-~]{1,128}")  # what SQS takes as a MessageGroupId
+
+
+@dataclass(slots=True)
+class Draft:
+    job: Any  # None for a batch's gate, and for a job whose class is not at hand
+    record: Record
+    blob: bytes = b""
+    known_id: bool = False  # the id may be in the ledger already
+    retried: bool = False  # the id is that of an enqueue that AWS refused
+    unique: str = ""  # the name of its uniqueness lock, and how long that holds
+    unique_for: int = 0
+    handle: Any = None  # one that was given out early, which `commits.send` brings up to date
+    # How it went
+    created: bool = True
+    written: bool = False  # its write was tried, and may have taken effect
+    withdrawn: bool = False
+    error: ServiceError | None = None
+
+
+def draft(job: Any) -> Draft:
+    spec = getattr(job, "_spec", None)
+    if not isinstance(spec, Spec) or isinstance(job, type):
+        raise InvalidJob(f"Only a Job instance can be enqueued, not {quoted(job)}.")
+    if not job._runnable:
+        raise InvalidJob(f"{spec.name} has no perform() method.")
+    for hook in spec.hooks.before_enqueue:
+        if awaiting.call(hook, job) is False:
+            raise Halt(f"{hook.__qualname__} returned False.")
+    made = compose(
+        spec.name,
+        spec.arguments.encode(job),
+        {"queue": spec.queue, **job._options},
+        max_attempts=spec.max_attempts,
+        sensitive=spec.arguments.sensitive,
+        alert=spec.alert,
+        context=_context(job),
+        tenant=_tenant(job, spec),
+    )
+    made.job = job
+    if spec.unique_for:
+        made.unique_for = spec.unique_for
+        made.unique = spec.key(job, spec.unique_key or spec.arguments.values)
+    return made
+
+
+def compose(name: str, data: bytes, options: dict[str, Any], **fields: Any) -> Draft:
+    """A draft from a job's name, its arguments as JSON and options that have been checked."""
+    now = clock.now()
+    due = now + clock.span(options.get("delay", 0))
+    if "at" in options:
+        due = max(clock.from_datetime(options["at"]), 0)
+    key = options.get("idempotency_key")
+    job_id = ids.derived(name, key) if key else ids.random()
+    large = len(data) > bounds.INLINE_ARGUMENT_BYTES
+    parent = running_job.get()
+    record = Record(
+        id=job_id,
+        job=name,
+        data=NO_DATA if large else msgspec.Raw(data),
+        blob=f"arguments/{ids.random()}" if large else "",
+        queue=str.__str__(options.get("queue", "default")),
+        state=waiting_state(due, now),
+        enqueued_at=now,
+        scheduled_for=due,
+        available_at=max(due, now),
+        deadline=max(clock.from_datetime(options["deadline"]), 1) if "deadline" in options else 0,
+        tags=options.get("tags", ()),
+        # A job that enqueues the next one for much later is a routine, not a runaway.
+        depth=parent.depth + 1 if parent and due - now <= bounds.MAX_SQS_DELAY else 0,
+        **fields,
+    )
+    return Draft(None, record, blob=data if large else b"", known_id=bool(key))
+
+
+def check_queues(drafts: Iterable[Draft]) -> None:
+    stack = backend.current()
+    for queue, job in {draft.record.queue: draft.record.job for draft in drafts}.items():
+        if not stack.queues.exists(queue):
+            hint = suggest(queue, ("high", "default", "low")) or " template.yaml lists its queues."
+            raise InvalidJob(f"{job}: the stack {stack.stack!r} has no queue {queue!r}.{hint}")
+
+
+def _context(job: object) -> dict[str, object]:
+    context = dict(current_context())
+    for added in events.emit("enqueue", job):
+        if isinstance(added, dict):
+            context.update(added)
+    try:
+        if context and len(to_json(JSON.dump(context, 0)).encode()) > bounds.MAX_CONTEXT_BYTES:
+            raise Mismatch("is larger than 8 KiB, the limit.")
+    except Mismatch as error:
+        raise InvalidJob(f"The context ({', '.join(map(str, context))}): {error.problem}") from None
+    return context
+
+
+def _tenant(job: object, spec: Spec) -> str:
+    if not spec.tenant or (named := rules.key_of(job, spec.tenant)) is None:
+        return ""
+    plain = isinstance(named, str | int) and spec.tenant not in spec.arguments.sensitive
+    return str(named) if plain and _GROUP_ID.fullmatch(str(named)) else spec.digest(named)

@@ -1,0 +1,1 @@
+"""Dead jobs, their alerts, and the search for work whose message was lost."""

@@ -1,0 +1,151 @@
+"""One attempt of a claimed job: run it, judge it, store the outcome, take the next step."""
+
+import math
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from threading import current_thread, main_thread
+from typing import Any
+
+from erelong.engine import next_step, telemetry
+from erelong.engine.run.admission import Admission
+from erelong.engine.run.host import Host
+from erelong.execution import current, events, judge, registry, scopes
+from erelong.execution.judge import JobCrashed, JobTimeout
+from erelong.execution.perform import perform
+from erelong.execution.spec import Spec
+from erelong.model import transitions
+from erelong.model.directives import OutOfTime, ProcessEnded
+from erelong.model.errors import InvalidJob
+from erelong.model.outcomes import Buried, Outcome, Snoozed
+from erelong.model.record import Record
+from erelong.model.states import State
+from erelong.store import ledger, payloads
+from erelong.util import clock, threads
+
+
+class Claim:
+    """The right to run a job. A write through it does nothing once the right has passed on."""
+
+    def __init__(self, record: Record, admission: Admission) -> None:
+        self.record, self.admission = record, admission
+        self._owner = record.owner
+        self.job: Any = None  # once it is loaded
+
+    def edit(self, change: Callable[[Record], Record]) -> bool:
+        """Returns whether the job is still running under this claim."""
+        self.record = ledger.update(
+            self.record,
+            lambda now: change(now) if self._holds(now) else now,
+            patience=ledger.PATIENT,
+        )
+        return self._holds(self.record)
+
+    def renew(self, until: int) -> bool:
+        """Extend the lease, also of a timed-out attempt that is settled but still running."""
+
+        def extended(record: Record) -> Record:
+            ours = record.owner == self._owner and 0 < record.lease_until < until
+            return record.but(lease_until=until) if ours else record
+
+        self.admission.renew(until)
+        # Not kept in `self.record`: this is another thread, and could put back a stale one.
+        renewed = ledger.update(self.record, extended)
+        return renewed.owner == self._owner and renewed.lease_until >= until
+
+    def save(self, progress: dict[str, Any]) -> None:
+        if not self.edit(lambda record: record.but(progress=progress)):
+            raise OutOfTime
+
+    def _holds(self, record: Record) -> bool:
+        return record.state is State.RUNNING and record.owner == self._owner
+
+
+def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
+    record, began = claim.record, time.monotonic()
+    allowed = min(spec.timeout / clock.SECOND or math.inf, host.time_left())
+
+    def time_left() -> float:
+        return (
+            0 if host.stopping else min(began + allowed - time.monotonic(), host.time_left(), 1e9)
+        )
+
+    job = current.CurrentJob.of(record)
+    job.save, job.pace = claim.save, current.Pace(time_left)
+    host.claims.add(claim)
+    with current.running(job), telemetry.tagging(record):
+        # With no time limit to enforce, a job stays on this thread: in a test, in its transaction.
+        start = threads.spawn if allowed < math.inf else threads.here
+        task = start(lambda: _perform(claim, spec, payload))
+        in_time = task.wait(allowed if allowed < math.inf else None)
+        if in_time:
+            outcome = task.result()
+        else:
+            host.overran.append(task)
+            claim.admission.keep()
+            timeout = JobTimeout(f"The attempt timed out after {allowed:.4g} s.{_where(task)}")
+            outcome = judge.raised(spec, record, None, timeout)
+        duration = time.monotonic() - began
+        try:
+            claim.edit(
+                lambda now: transitions.settled(now, outcome, clock.now(), lingering=not in_time)
+            )
+        finally:
+            if in_time:
+                host.claims.discard(claim)
+        telemetry.attempted(record, outcome, duration)
+        next_step.take(claim.record)
+        if not in_time:  # a listener may be stuck on whatever the job is
+            threads.spawn(lambda: _tell_of(timeout, claim.job)).wait(1)
+
+
+def recover(record: Record) -> None:
+    """The lease is over and no outcome was stored."""
+    spec, now = registry.find(record.job), clock.now()
+    if spec and (record.alone or spec.bury_on_crash):
+        crash = JobCrashed("The process ended, or ran out of memory or time, during the attempt.")
+        outcome = judge.raised(spec, record, None, crash)
+        settled = ledger.swap(record, transitions.settled(record.but(suspect=True), outcome, now))
+        telemetry.attempted(record, outcome)
+    else:
+        settled = ledger.swap(record, transitions.requeued_after_crash(record, now))
+        with telemetry.tagging(record):
+            telemetry.logger().warning("process ended with several jobs running")
+    next_step.take(settled)
+
+
+@scopes.entered()
+def _perform(claim: Claim, spec: Spec, payload: bytes) -> Outcome:
+    record = claim.record
+    try:
+        claim.job = payloads.load(record, spec, payload)
+        if claim.admission.error:
+            raise claim.admission.error
+        return judge.returned(perform(claim.job))
+    except ProcessEnded:
+        raise
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
+            raise
+        if isinstance(error, MemoryError) and not record.alone:
+            # Any job here may be the culprit. As after a crash, each runs again alone, uncharged.
+            claim.edit(lambda now: now.but(suspect=True))
+            return Snoozed(0)
+        if claim.job is None:
+            events.emit("error", None, error)
+            if isinstance(error, InvalidJob):  # arguments that do not fit now never will
+                return Buried(judge.describe(None, error.with_traceback(None)))
+        return judge.raised(spec, record, claim.job, error)
+
+
+@scopes.entered()
+def _tell_of(timeout: JobTimeout, job: object) -> None:
+    events.emit("error", job, timeout)
+
+
+def _where(task: threads.Task[Outcome]) -> str:
+    frame = sys._current_frames().get(task.thread.ident or 0) if task.thread else None
+    places = reversed(traceback.extract_stack(frame, limit=3)) if frame else ()
+    calls = ", from ".join(f"{place.name} ({place.filename}:{place.lineno})" for place in places)
+    return f" It was in {calls}." if calls else ""

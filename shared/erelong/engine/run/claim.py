@@ -1,0 +1,119 @@
+"""A job is due. Everything that can keep it from running, and then the claim."""
+
+from erelong.engine import next_step, telemetry, wakeups
+from erelong.engine.run import admission, attempt
+from erelong.engine.run.host import Host
+from erelong.execution import registry
+from erelong.execution.spec import Spec
+from erelong.model import bounds, transitions
+from erelong.model.errors import ServiceError, quoted, suggest
+from erelong.model.failure import failure
+from erelong.model.outcomes import Buried, Discarded, Outcome
+from erelong.model.record import Record
+from erelong.model.states import State
+from erelong.store import ledger, payloads
+from erelong.util import clock, ids
+
+_LOOK_FOR_CLASS_EVERY = 3 * clock.MINUTE
+
+
+def needs_isolation(record: Record) -> bool:
+    """Whether a crash must be this job's own, since running it again uncharged is not an option."""
+    spec = registry.find(record.job)
+    if spec is None:
+        return False
+    return record.suspect or spec.bury_on_crash or (record.max_attempts or spec.max_attempts) == 1
+
+
+def start(record: Record, host: Host, *, alone: bool) -> None:
+    spec = registry.find(record.job)
+    if spec is None:
+        return _await_class(record)
+    record = _with_class_options(record, spec)
+    if refusal := _refusal(record, spec, host):
+        return _end_unrun(record, refusal)
+    needed = spec.timeout / clock.SECOND or host.usual_time
+    if host.stopping or host.overran or host.time_left() < needed:
+        return wakeups.send([record])
+    try:
+        payload = payloads.read(record)
+    except ServiceError as error:
+        if error.code != "NoSuchKey":
+            raise
+        return _end_unrun(record, Buried(failure("ArgumentsLost", "They are not in the bucket.")))
+    owner = ids.random(12)
+    with admission.admission(record, spec, payload, owner, host) as admitted:
+        if admitted:
+            claim = attempt.Claim(_claim(record, owner, host, alone), admitted)
+            # Getting here can be slow. The tenth to spare lets the longest timeout start at all.
+            if host.time_left() >= 0.9 * needed:
+                attempt.run(claim, spec, payload, host)
+            else:
+                claim.edit(lambda now: transitions.unclaimed(now, clock.now()))
+                next_step.take(claim.record)
+    return None
+
+
+def _claim(record: Record, owner: str, host: Host, alone: bool) -> Record:
+    until = host.lease()
+    claimed = transitions.claimed(
+        record, clock.now(), owner=owner, until=until, alone=alone, log=host.log
+    )
+    try:
+        claimed = ledger.swap(record, claimed, patience=min(host.time_left(), ledger.PATIENT))
+    except ledger.Changed as changed:
+        # Our write may have landed, lost its answer, and then been followed by a cancel request.
+        current: Record | None = changed.current
+        if not (current and current.owner == owner and current.state is State.RUNNING):
+            raise
+        claimed = current
+    if clock.now() >= until:  # the write took so long that the job may be someone else's
+        raise ledger.Changed(claimed)
+    return claimed
+
+
+def _with_class_options(record: Record, spec: Spec) -> Record:
+    """A job from another program is first seen beside its class here."""
+    if not record.foreign:
+        return record
+    return record.but(
+        max_attempts=record.max_attempts or spec.max_attempts,
+        sensitive=spec.arguments.sensitive,
+        alert=spec.alert,
+    )
+
+
+def _refusal(record: Record, spec: Spec, host: Host) -> Outcome | None:
+    deadline = spec.deadline_of(record)
+    if deadline and clock.now() > deadline:
+        problem = f"It could not start by {clock.rfc3339(deadline)}."
+        return Discarded(failure("DeadlineExceeded", problem))
+    if record.depth > bounds.MAX_DEPTH:
+        problem = f"It is the last of {record.depth:,} jobs that each enqueued the next."
+        return Buried(failure("Runaway", problem))
+    if spec.timeout / clock.SECOND > host.longest_timeout:
+        problem = (
+            f"Its timeout is {spec.timeout / clock.SECOND:g} s, but the consumer can give a job "
+            f"{host.longest_timeout:g} s. Lower it, raise the stack's FunctionTimeout, or put the "
+            "job on a queue that `erelong work` serves."
+        )
+        return Buried(failure("TimeoutTooLong", problem))
+    return None
+
+
+def _await_class(record: Record) -> None:
+    """In a rolling deploy a job can arrive before its class does."""
+    now = clock.now()
+    since = record.unknown_since or now
+    if now - since >= bounds.UNKNOWN_JOB_GRACE:
+        hint = suggest(record.job, [spec.name for spec in registry.public()])
+        problem = f"The consumer has no job named {quoted(record.job)}.{hint}"
+        return _end_unrun(record, Buried(failure("UnknownJob", problem)))
+    later = transitions.postponed(record.but(unknown_since=since), now + _LOOK_FOR_CLASS_EVERY, now)
+    return next_step.take(ledger.swap(record, later))
+
+
+def _end_unrun(record: Record, outcome: Outcome) -> None:
+    ended = ledger.swap(record, transitions.settled(record, outcome, clock.now()))
+    telemetry.attempted(record, outcome)
+    next_step.take(ended)

@@ -1,0 +1,1 @@
+"""`concurrency=Limit(...)`: at most so many jobs run at once."""

@@ -1,0 +1,55 @@
+"""The arithmetic of a rate limit."""
+
+from erelong.model.document import Document, Key
+from erelong.util import clock
+
+_BUCKETS = 200
+
+
+class Window(Document, frozen=True, kw_only=True):
+    """Recent starts keep the limit. Bookings only spread the waiting jobs out."""
+
+    name: str
+    count: int
+    per: int
+    starts: tuple[tuple[int, int, int], ...] = ()  # first time, last time, how many
+    horizon: int = 0  # the next time that is not booked
+
+    def key(self) -> Key:
+        return Key(f"rate:{self.name}")
+
+    def expires_at(self) -> int:
+        latest = self.starts[-1][1] if self.starts else 0
+        return max(latest, self.horizon) + self.per + clock.DAY
+
+    def at_rate(self, count: int, per: int) -> "Window":
+        """After a deploy has changed the rate, new jobs do not queue behind the old bookings."""
+        same = (count, per) == (self.count, self.per)
+        return self if same else self.but(count=count, per=per, horizon=0)
+
+    def free_at(self, now: int) -> int:
+        """When one more start would be within the limit."""
+        used = 0
+        for _, last, many in reversed(self.starts):
+            used += many
+            if used >= self.count:
+                return max(now, last + self.per)
+        return now
+
+    def started(self, now: int) -> "Window":
+        recent = [bucket for bucket in self.starts if bucket[1] + self.per > now]
+        first, last, many = now, now, 0
+        if recent and now - recent[-1][0] < self.per / _BUCKETS:
+            first, last, many = recent.pop()
+        return self.but(starts=(*recent, (first, max(last, now), many + 1)))
+
+    def booked(self, now: int) -> tuple["Window", int]:
+        at = max(self.horizon, self.free_at(now))
+        return self.but(horizon=at + self._spacing), at
+
+    def unbooked(self) -> "Window":
+        return self.but(horizon=max(self.horizon - self._spacing, 0))
+
+    @property
+    def _spacing(self) -> int:
+        return -(-self.per // self.count)

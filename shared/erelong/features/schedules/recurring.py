@@ -1,0 +1,55 @@
+"""Recurring jobs: one job for each tick of a class's `cron`."""
+
+from collections import deque
+from itertools import takewhile
+
+from erelong.engine.enqueue import drafts, submit
+from erelong.execution import registry, scopes
+from erelong.execution.rules import Cron
+from erelong.execution.spec import Spec
+from erelong.model.directives import Halt
+from erelong.model.document import Document, Key
+from erelong.store import ledger
+from erelong.util import clock, threads
+
+
+class Recurrence(Document, frozen=True, kw_only=True):
+    job: str
+    schedule: str
+    last: int  # every tick up to this time has been dealt with
+
+    def key(self) -> Key:
+        return Key("cron", self.job)
+
+
+def enqueue_due() -> None:
+    registry.load()
+    recurring = [(spec, spec.cron) for spec in registry.public() if spec.cron]
+    if recurring:
+        seen = {one.job: one for one in ledger.partition(Recurrence, "cron", 10_000)}
+        threads.each(lambda pair: _tick(*pair, seen.get(pair[0].name)), recurring)
+
+
+def _tick(spec: Spec, cron: Cron, seen: Recurrence | None) -> None:
+    now = clock.now()
+    caught_up = Recurrence(job=spec.name, schedule=f"{cron.expression} {cron.tz}", last=now)
+    # A schedule that is new starts from now. After an outage, only the latest missed tick runs.
+    if seen and seen.schedule == caught_up.schedule:
+        latest = deque(takewhile(lambda tick: tick <= now, cron.after(seen.last)), maxlen=1)
+        if not latest:
+            return
+        _enqueue(spec, latest[0])
+    ledger.change(seen, lambda old: old if old and old.last >= now else caught_up)
+
+
+@scopes.entered()
+def _enqueue(spec: Spec, tick: int) -> None:
+    job = spec.cls().set(at=clock.to_datetime(tick), idempotency_key=f"erelong.cron:{tick}")
+    try:
+        draft = drafts.draft(job)
+    except Halt:
+        return
+    drafts.check_queues([draft])
+    submit.submit([draft])
+    if draft.error:
+        raise draft.error

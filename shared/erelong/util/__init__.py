@@ -1,0 +1,1 @@
+"""Time, threads, ids and text. Nothing here knows about jobs."""

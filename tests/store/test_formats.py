@@ -1,0 +1,206 @@
+"""What an earlier release stored or sent still opens whole, and runs.
+
+Each file in formats/ is a stack caught in the middle of its work. Never edit one. A release that
+changes a format adds another: `PYTHONPATH=shared python tests/store/test_formats.py NAME`.
+"""
+
+import importlib
+import json
+import pkgutil
+import sys
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+from unittest import mock
+
+import boto3
+import msgspec
+import pytest
+import time_machine
+
+import erelong
+from erelong import Cron, Job, Limit, Rate, State, current_job, engine, features, http
+from erelong.aws.table import to_item, to_row
+from erelong.engine import pauses
+from erelong.engine.recovery import markers, sweeper
+from erelong.model import bounds, messages
+from erelong.model.document import Document, from_row, next_version
+from erelong.model.record import Record
+from erelong.store import ledger
+from erelong.testing import local_stack
+from erelong.util import clock
+
+FOLDER = Path(__file__).parents[1] / "formats"
+START = datetime(2026, 1, 1, 12, tzinfo=UTC)
+QUEUES = ("default", "low", None)
+ran = []
+
+
+class Pay(Job, backoff=600):
+    label: str
+    amount: Decimal = Decimal("1.10")
+    due: datetime = START
+
+    def perform(self):
+        ran.append((self.label, self.amount, self.due))
+        if self.label == "dead" or (self.label == "retrying" and current_job().attempt == 1):
+            raise (erelong.Fail if self.label == "dead" else OSError)("declined")
+
+
+class Single(Pay, concurrency=Limit(1), rate_limit=Rate(10), tenant="label"):
+    pass
+
+
+class Unique(Pay, unique_for=timedelta(days=1)):
+    pass
+
+
+class Daily(Pay, cron=Cron("0 0 * * *")):
+    label: str = "cron"
+
+
+def post(stack):
+    body = '{"job": "Pay", "data": {"label": "http"}, "delay": 60}'
+    return stack.request("POST", "/jobs", body, {"Idempotency-Key": "order-1"})
+
+
+def work(stack):
+    """Leave a job in each state, and a document and a message of each kind."""
+    crashed = Single(label="crashed").enqueue()
+    stack.crash_next_attempt(crashed, when="before")
+    stack.drain()
+    with erelong.context(request="r-1"):
+        erelong.enqueue_all([Pay(label="retrying"), Pay(label="dead"), Single(label="parked")])
+    members = [Pay(label="done"), Pay(label="member").set(delay=60)]
+    erelong.chain(
+        erelong.batch(members, on_success=Pay(label="callback")), Pay(label="link")
+    ).enqueue()
+    stack.drain()
+    Pay(label="dead").enqueue()
+    stack.poller("default").poll()
+    with mock.patch.object(bounds, "INLINE_ARGUMENT_BYTES", 10):
+        Pay(label="large").enqueue(delay=60, tags=["user:1"], deadline=START + timedelta(days=1))
+    Pay(label="keyed").enqueue(idempotency_key="k")
+    Unique(label="unique").enqueue()
+    Pay(label="timer").enqueue(delay=timedelta(hours=3))
+    erelong.enqueue_all([Pay(label="bundled").set(delay=timedelta(hours=6))] * 2)
+    post(stack)
+    foreign = '{"job": "Pay", "data": {"label": "foreign"}, "maxTries": 3}'
+    boto3.client("sqs").send_message(QueueUrl=stack.queue_url("low"), MessageBody=foreign)
+    pauses.mark("low")
+    markers.consumed_until("default", "", clock.now())
+    ledger.overwrite([sweeper.Bookmark(duty="waiting", cursor="0" * 17)])
+
+
+def kinds():
+    for module in [
+        one
+        for top in (engine, features, http)
+        for one in pkgutil.walk_packages(top.__path__, f"{top.__name__}.")
+    ]:
+        importlib.import_module(module.name)
+    return {kind.__name__: kind for kind in Document.__subclasses__()}
+
+
+def freeze(name):
+    written = {}
+
+    def noting(old, new):
+        written[new.key()] = type(new).__name__
+        return next_version(old, new)
+
+    with (
+        time_machine.travel(START, tick=False),
+        local_stack(cron=True) as stack,
+        mock.patch.object(ledger, "next_version", noting),
+    ):
+        work(stack)
+        s3, states, bucket = *map(boto3.client, ("s3", "stepfunctions")), stack.settings["bucket"]
+        items = boto3.client("dynamodb").scan(TableName=stack.settings["table"])["Items"]
+        started = states.list_executions(stateMachineArn=stack.settings["timer"])["executions"]
+        sample = {
+            "items": [[written.get(to_row(item).key, "Record"), item] for item in items],
+            "messages": [[q, m.body] for q in QUEUES for m in stack.poller(q).queue._messages],
+            "inputs": [
+                states.describe_execution(executionArn=one["executionArn"])["input"]
+                for one in started
+            ],
+            "blobs": [
+                [one["Key"], s3.get_object(Bucket=bucket, Key=one["Key"])["Body"].read().decode()]
+                for one in s3.list_objects_v2(Bucket=bucket)["Contents"]
+            ],
+        }
+    parts = [
+        f'"{part}": [\n' + ",\n".join(map(json.dumps, rows)) + "\n]"
+        for part, rows in sample.items()
+    ]
+    with (FOLDER / f"{name}.json").open("x") as file:
+        # Tracebacks name this checkout's folder.
+        file.write("{" + ",\n".join(parts).replace(str(FOLDER.parents[1]), "") + "}\n")
+
+
+def thaw(stack, sample):
+    dynamodb, sqs, s3, states = map(boto3.client, ("dynamodb", "sqs", "s3", "stepfunctions"))
+    for _, item in sample["items"]:
+        dynamodb.put_item(TableName=stack.settings["table"], Item=item)
+    for key, text in sample["blobs"]:
+        s3.put_object(Bucket=stack.settings["bucket"], Key=key, Body=text)
+    for queue, body in sample["messages"]:
+        sqs.send_message(QueueUrl=stack.queue_url(queue), MessageBody=body)
+    for text in sample["inputs"]:
+        states.start_execution(stateMachineArn=stack.settings["timer"], input=text)
+
+
+@pytest.fixture(params=sorted(FOLDER.glob("stack-*.json")), ids=lambda path: path.stem)
+def sample(request):
+    return json.loads(request.param.read_text())
+
+
+def test_there_is_a_sample_of_every_kind_of_document():
+    samples = [json.loads(path.read_text()) for path in FOLDER.glob("stack-*.json")]
+    assert {kind for sample in samples for kind, _ in sample["items"]} >= kinds().keys()
+
+
+def test_every_document_opens_whole_and_belongs_where_it_is(sample):
+    for kind, item in sample["items"]:
+        document = from_row(kinds()[kind], to_row(item))
+        again = to_item(next_version(document, document)[1])
+        stored, rewritten = (json.loads(one["body"]["S"]) for one in (item, again))
+        assert rewritten | {"version": 0, "writer": ""} == stored | {"version": 0, "writer": ""}
+        assert again | {"body": "", "etag": ""} == item | {"body": "", "etag": ""}
+
+
+def test_a_record_with_every_field_set_opens_whole():
+    text = (FOLDER / "record-1.json").read_text()
+    assert json.loads(msgspec.json.encode(msgspec.json.decode(text, type=Record))) == json.loads(
+        text
+    )
+
+
+def test_every_message_is_read_as_what_it_is(sample):
+    bodies = [body for _, body in sample["messages"]]
+    parsed = list(map(messages.parse, bodies + [json.loads(t)["body"] for t in sample["inputs"]]))
+    assert {type(one).__name__ for one in parsed} == {"Call", "Bundle", "Marker", "Foreign"}
+    calls = {(m.dead_letter, bool(m.copy)) for m in parsed if isinstance(m, messages.Call)}
+    assert calls == {(False, False), (False, True), (True, False)}
+
+
+def test_a_stack_frozen_at_work_goes_on_to_finish_it(sample):
+    ran.clear()
+    with time_machine.travel(START, tick=False), local_stack(cron=True) as stack:
+        thaw(stack, sample)
+        assert not Pay(label="keyed").enqueue(idempotency_key="k").created
+        assert not Unique(label="unique").enqueue().created
+        assert post(stack).json()["created"] is False
+        assert len(list(erelong.tagged("user:1"))) == 1
+        stack.travel(timedelta(hours=12))
+        labels = "bundled bundled callback crashed cron foreign http keyed large link member"
+        labels += " parked retrying timer unique"
+        assert sorted(ran) == [(label, Decimal("1.10"), START) for label in labels.split()]
+        unfinished = [r.state for r in stack.ledger.records() if r.state is not State.SUCCEEDED]
+        assert unfinished == [State.DEAD] * 2
+        assert any("1 more Pay job died" in alert for alert in stack.alerts)
+
+
+if __name__ == "__main__":
+    freeze(f"stack-{sys.argv[1]}")
