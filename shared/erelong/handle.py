@@ -1,52 +1,13 @@
-"""A handle on an enqueued job, and the status that it reads."""
+"""A handle on an enqueued job."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any
-
-import msgspec
 
 from erelong.admin import queries
+from erelong.admin.views import Status
 from erelong.engine import actions
-from erelong.model.failure import Failure
-from erelong.model.record import Record
-from erelong.model.states import State
 from erelong.util import clock
 
-
-@dataclass(frozen=True, slots=True)
-class Status:
-    id: str
-    job: str
-    queue: str
-    state: State
-    attempts: int
-    max_attempts: int
-    enqueued_at: datetime
-    available_at: datetime
-    finished_at: datetime | None
-    errors: list[Failure]
-    result: Any
-    tags: list[str]
-
-    @classmethod
-    def of(cls, record: Record) -> "Status":
-        return cls(
-            id=record.id,
-            job=record.job,
-            queue=record.queue,
-            state=record.state,
-            attempts=record.attempts,
-            max_attempts=record.max_attempts,
-            enqueued_at=clock.to_datetime(record.enqueued_at),
-            available_at=clock.to_datetime(
-                record.due_at if record.state is State.RETRYING else record.available_at
-            ),
-            finished_at=clock.to_datetime(record.finished_at) if record.finished_at else None,
-            errors=list(record.errors),
-            result=msgspec.json.decode(record.result),
-            tags=list(record.tags),
-        )
+__all__ = ["Handle", "Status", "find"]
 
 
 @dataclass(slots=True)

@@ -1,12 +1,15 @@
 """One job in full."""
 
 from bisect import bisect_left
+from dataclasses import dataclass
 from itertools import islice
+from typing import Annotated, Any
 
 import msgspec
 
 from erelong.admin import arguments, queries
-from erelong.admin.jobs import Json, summary, timestamp
+from erelong.admin.jobs import Json, timestamp
+from erelong.admin.views import Summary, Time, as_json, summary_fields
 from erelong.features.workflows import batches
 from erelong.model.failure import Failure
 from erelong.model.record import GATE, Record
@@ -18,6 +21,45 @@ _UNREAD = "They are large. `erelong show` reads them."
 _LISTED = 10  # of a batch's dead members
 
 
+@dataclass(frozen=True, slots=True)
+class Logs:
+    """Where an attempt's log lines are."""
+
+    group: str | None
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptError:
+    attempt: int
+    at: Time
+    type: str
+    message: str
+    traceback: str
+    outcome_unknown: bool
+    logs: Logs | None
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    at: Time
+    event: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Detail(Summary):
+    """A job in full."""
+
+    arguments: Annotated[Json, msgspec.Meta(description="Sensitive ones are masked")]
+    arguments_note: str | None
+    result: Any
+    errors: list[AttemptError]
+    timeline: list[Event]
+    logs: Logs | None
+    facts: Annotated[Json, msgspec.Meta(description="Its chain, batch, steps and the like")]
+
+
 def detail(job_id: str) -> Json:
     """Raises `JobNotFound`."""
     return of(queries.find(job_id.strip()))
@@ -26,40 +68,41 @@ def detail(job_id: str) -> Json:
 def of(record: Record, *, quick: bool = False) -> Json:
     """`quick` is for polling. It leaves out large arguments, and the progress of a job's batch."""
     values, note = ({}, _UNREAD) if quick and record.blob else arguments.shown(record)
-    return {
-        **summary(record),
-        "arguments": values,
-        "arguments_note": note,
-        "result": msgspec.json.decode(record.result),
-        "errors": [_error(error) for error in record.errors],
-        "timeline": _timeline(record),
-        "logs": _logs(record.log),
-        "facts": {name: fact for name, fact in _facts(record, quick).items() if fact},
-    }
+    view = Detail(
+        **summary_fields(record),
+        arguments=values,
+        arguments_note=note,
+        result=msgspec.json.decode(record.result),
+        errors=[_error(error) for error in record.errors],
+        timeline=_timeline(record),
+        logs=_logs(record.log),
+        facts={name: fact for name, fact in _facts(record, quick).items() if fact},
+    )
+    return as_json(view)
 
 
-def _error(error: Failure) -> Json:
-    return {
-        "attempt": error.attempt,
-        "at": timestamp(clock.from_datetime(error.at)),
-        "type": error.type,
-        "message": error.message,
-        "traceback": error.traceback,
-        "outcome_unknown": error.outcome_unknown,
-        "logs": _logs(error.log),
-    }
+def _error(error: Failure) -> AttemptError:
+    return AttemptError(
+        attempt=error.attempt,
+        at=error.at,
+        type=error.type,
+        message=error.message,
+        traceback=error.traceback,
+        outcome_unknown=error.outcome_unknown,
+        logs=_logs(error.log),
+    )
 
 
-def _logs(source: str) -> Json | None:
-    """A Lambda request's id, which has a log group, or the name of a worker, which has none."""
+def _logs(source: str) -> Logs | None:
+    """`source` is a Lambda request's id or a worker's name. Only Lambda has a log group."""
     if not source:
         return None
     in_lambda = [len(part) for part in source.split("-")] == [8, 4, 4, 4, 12]
     group = f"/erelong/{backend.current().stack}/consumer" if in_lambda else None
-    return {"group": group, "source": source}
+    return Logs(group, source)
 
 
-def _timeline(record: Record) -> list[Json]:
+def _timeline(record: Record) -> list[Event]:
     """The record keeps when each attempt failed, but only when the latest one started."""
     failures = [(clock.from_datetime(error.at), error) for error in record.errors]
     # Of events at one instant, those of an earlier life, before a redrive, come first.
@@ -78,7 +121,7 @@ def _timeline(record: Record) -> list[Json]:
     elif record.state in WAITING and not record.held:
         events.append((record.due_at, "due", ""))
     events.sort(key=lambda event: event[0])
-    return [{"at": timestamp(at), "event": event, "text": text} for at, event, text in events]
+    return [Event(clock.to_datetime(at), event, text) for at, event, text in events]
 
 
 def _failed(error: Failure) -> str:

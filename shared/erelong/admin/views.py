@@ -1,0 +1,100 @@
+"""What is shown of a job. `Handle.status()`, the CLI, the dashboard and the API all start here."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+
+from erelong.engine import actions
+from erelong.model.failure import Failure
+from erelong.model.record import GATE, Record
+from erelong.model.states import WAITING, State
+from erelong.util import clock
+from erelong.util.text import clip
+
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+@dataclass(frozen=True, slots=True)
+class LatestError:
+    type: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A job in brief. Its other views add to this one."""
+
+    id: str
+    job: str
+    queue: str
+    state: State
+    attempts: int
+    max_attempts: int
+    enqueued_at: Time
+    available_at: Time
+    started_at: Time | None
+    finished_at: Time | None
+    error: LatestError | None
+    note: str | None
+    tags: list[str]
+    tenant: str | None
+    actions: list[str]
+
+
+def summary_fields(record: Record) -> dict[str, Any]:
+    """The values of `Summary`'s fields."""
+    last = record.errors[-1] if record.errors else None
+    due = record.due_at if record.state in WAITING else record.available_at
+    return {
+        "id": record.id,
+        "job": record.job,
+        "queue": record.queue,
+        "state": record.state,
+        "attempts": record.attempts,
+        "max_attempts": record.max_attempts,
+        "enqueued_at": clock.to_datetime(record.enqueued_at),
+        "available_at": clock.to_datetime(due),
+        "started_at": clock.to_datetime(record.started_at) if record.started_at else None,
+        "finished_at": clock.to_datetime(record.finished_at) if record.finished_at else None,
+        "error": last and LatestError(last.type, clip(last.message, 200)),
+        "note": _note(record),
+        "tags": list(record.tags),
+        "tenant": record.tenant or None,
+        "actions": [action.value for action in actions.Action if not action.refusal(record)],
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Status(Summary):
+    """A job as the user's own code sees it, with all its errors and its true result."""
+
+    errors: list[Failure]
+    result: Any
+
+    @classmethod
+    def of(cls, record: Record) -> "Status":
+        result = msgspec.json.decode(record.result)
+        return cls(**summary_fields(record), errors=list(record.errors), result=result)
+
+
+def as_json(view: object) -> dict[str, Any]:
+    """The view as plain dicts, lists, strings and numbers."""
+    plain: dict[str, Any] = msgspec.to_builtins(view)
+    return plain
+
+
+def _note(record: Record) -> str | None:
+    """What the state alone does not say."""
+    waiting = record.state in WAITING
+    notes = {
+        "outcome unknown": record.state is State.DEAD and record.outcome_unknown,
+        "will not be retried": record.state is State.RUNNING and record.cancelling,
+        "waits for its jobs": waiting and record.job == GATE,
+        "waits for another job": waiting and record.held,
+        "waits for a concurrency slot": waiting and record.parked,
+        "booked under a rate limit": waiting and record.booked,
+        "waits for its class to be deployed": waiting and record.unknown_since,
+    }
+    return next((note for note, applies in notes.items() if applies), None)
