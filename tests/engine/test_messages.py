@@ -14,6 +14,7 @@ from erelong import Job
 from erelong.admin import queries
 from erelong.model import messages
 from erelong.store import payloads
+from erelong.util import clock
 
 ran = []
 
@@ -77,7 +78,7 @@ def test_bad_messages_are_kept_raw_and_their_batch_mates_run(stack):
         Charge().enqueue()
     stack.drain()
     assert len(ran) == 8
-    for handle, body, reason in zip(bad, bodies, ["malformed", "missing .* `job`"], strict=True):
+    for handle, body, reason in zip(bad, bodies, ["malformed", "job. must be given"], strict=True):
         assert handle.status().state == "dead"
         assert msgspec.json.decode(payloads.read(queries.find(handle.id))) == {"body": body}
         assert re.search(reason, handle.status().errors[0].message)
@@ -93,6 +94,9 @@ def test_bad_messages_are_kept_raw_and_their_batch_mates_run(stack):
         ({"job": "Charge", "available_at": "2030-01-01T00:00:00"}, "no time zone"),
         ({"job": "Charge", "available_at": 1_900_000_000_000}, "in seconds"),
         ({"job": "Charge", "max_attempts": 0}, "max_attempts"),
+        ({"job": "Charge", "dealy": 60}, "could run early"),
+        ({"job": "Charge", "queue": "hihg"}, "Did you mean 'high'?"),
+        ({"job": "Charge", "context": {"note": "x" * 9000}}, "8 KiB"),
         ({"v": 2, "id": "abc"}, "format is 2"),
         ("[" * 100_000, "not a job"),
         ("x" * 900_000, "not a job"),
@@ -198,11 +202,48 @@ def test_any_body_is_read_as_some_kind_of_message(body):
     assert isinstance(messages.parse(body), messages.Message)
 
 
-@given(VALUES, VALUES, VALUES)
-def test_a_foreign_message_is_a_sound_job_or_unreadable(data, at, attempts):
-    body = {"job": "Charge", "data": data, "available_at": at, "max_attempts": attempts}
-    message = messages.parse(json.dumps(body))
-    if not isinstance(message, messages.Unreadable):
-        assert isinstance(json.loads(bytes(message.data)), dict)
-        assert 0 <= message.available_at < 10**16
-        assert message.max_attempts == (attempts or 0)
+@pytest.mark.parametrize(
+    ("wait", "seconds"),
+    [({"delay": 86400}, 86400), ({"delay": 0.25}, 0.25), ({"delay": "PT1H30M"}, 5400)],
+)
+def test_a_delay_counts_from_when_the_message_was_sent(stack, wait, seconds):
+    sent = datetime.now(UTC)
+    handle = send(stack, {"job": "Charge", **wait})
+    stack.drain()
+    assert (handle.status().state, ran) == ("scheduled", [])
+    assert handle.status().available_at == sent + timedelta(seconds=seconds)
+    stack.travel(seconds + 2)
+    assert len(ran) == 1
+
+
+def test_time_in_a_backlog_counts_towards_a_delay(stack, monkeypatch):
+    due = datetime.now(UTC) + timedelta(hours=1)
+    handle = send(stack, {"job": "Charge", "delay": 3600})
+    monkeypatch.setattr(clock, "offset", 600 * clock.SECOND)
+    stack.drain()
+    assert due <= handle.status().available_at <= due + timedelta(milliseconds=1)
+
+
+def test_a_message_gets_its_queue_tags_and_context(stack):
+    body = {"job": "Charge", "queue": "low", "tags": ["vip"], "context": {"share": 0.5}}
+    handle = send(stack, body)
+    stack.poller("default").poll()
+    assert (ran, handle.status().queue) == ([], "low")
+    assert queries.find(handle.id).context == {"share": 0.5}
+    assert [job["id"] for job in stack.request("GET", "/jobs?tag=vip").json()["jobs"]] == [
+        handle.id
+    ]
+    stack.drain()
+    assert len(ran) == 1
+
+
+def test_a_message_past_its_deadline_is_discarded(stack):
+    handle = send(stack, {"job": "Charge", "deadline": "2020-01-01T00:00Z"})
+    stack.drain()
+    assert (ran, handle.status().state) == ([], "discarded")
+
+
+def test_large_arguments_in_a_message_arrive_whole(stack):
+    send(stack, {"job": "Charge", "data": {"note": "é" * 100_000}})
+    stack.drain()
+    assert [job.note for job in ran] == ["é" * 100_000]

@@ -100,7 +100,7 @@ MISTAKES = [
     (GOOD | {"delay": float("nan")}, 400, "NaN"),
     (GOOD | {"delay": 1, "at": "2030-01-01T00:00:00Z"}, 422, "not both"),
     (GOOD | {"at": "2030-01-01T00:00:00"}, 422, "no time zone"),
-    (GOOD | {"at": 1900000000}, 422, "RFC 3339"),
+    (GOOD | {"at": 1900000000000}, 422, "in seconds"),
     (GOOD | {"tags": "vip"}, 422, "tags must be a list"),
     ('{"job": "Pay", "data": {"to": "a", "extra": %s}}' % ("[" * 200 + "]" * 200), 422, "nested"),
     ("[" * 100_000, 400, "nested"),
@@ -119,6 +119,14 @@ def test_each_mistake_is_named_and_nothing_is_enqueued(stack, faults):
     assert_problem(post(stack, GOOD, "/jobs?delay=60"), 422, "no query parameter 'delay'")
     assert_problem(keyed(stack, GOOD, "k" * 1025), 422, "Idempotency-Key")
     assert faults.count("PutItem", "SendMessage") == 0
+
+
+def test_a_posted_job_takes_a_context_a_deadline_and_attempts(stack):
+    more = {"context": {"trace": "t1"}, "deadline": "2040-01-31T09:00Z", "max_attempts": 2}
+    post(stack, GOOD | more)
+    [record] = stack.ledger.records()
+    assert (record.context, record.max_attempts) == ({"trace": "t1"}, 2)
+    assert record.deadline == datetime(2040, 1, 31, 9, tzinfo=UTC).timestamp() * 10**6
 
 
 def test_a_refusal_does_not_repeat_a_sensitive_value(stack):

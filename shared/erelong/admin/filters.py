@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
 
 from erelong.admin.queries import Filter
+from erelong.engine.enqueue import outside
 from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted, suggest
 from erelong.model.states import State
@@ -35,16 +35,6 @@ def seconds(text: str) -> float | None:
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
 
 
-def moment(name: str, text: object) -> datetime:
-    try:
-        written = text.strip().upper() if isinstance(text, str) else ""
-        return datetime.fromisoformat(written.replace(" UTC", "Z"))  # as `erelong show` prints it
-    except ValueError:
-        raise InvalidJob(
-            f"{name} must be an RFC 3339 time such as 2030-01-31T09:00:00Z, not {quoted(text)}."
-        ) from None
-
-
 def _state(name: str, text: str) -> State:
     if text.lower() not in list(State):
         raise InvalidJob(f"{name} is one of {', '.join(State)}, not {quoted(text)}.")
@@ -57,7 +47,7 @@ def _bound(name: str, text: str) -> int:
         span = checks.wait(name, length)
         return max(clock.now() + (span if text.startswith("+") else -span), 0)
     try:
-        at = moment(name, text)
+        at = outside.moment(name, text)
     except InvalidJob as error:
         forms = "It can also be 2h, for two hours ago, or +2h. In a URL, write + as %2B."
         raise InvalidJob(f"{error} {forms}") from None

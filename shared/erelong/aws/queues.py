@@ -57,7 +57,7 @@ class SqsQueues:
             MaxNumberOfMessages=min(most, _BATCH),
             VisibilityTimeout=hide,
             WaitTimeSeconds=wait,
-            MessageSystemAttributeNames=["DeadLetterQueueSourceArn"],
+            MessageSystemAttributeNames=["DeadLetterQueueSourceArn", "SentTimestamp"],
         )
         return [
             delivery(m["MessageId"], m["Body"], queue, m["ReceiptHandle"], m.get("Attributes", {}))
@@ -109,7 +109,9 @@ def delivery(
     message_id: str, body: str, queue: str | None, receipt: str, attributes: dict[str, str]
 ) -> Delivery:
     source = attributes.get("DeadLetterQueueSourceArn")
-    return Delivery(message_id, body, queue, receipt, short_name(source) if source else None)
+    origin = short_name(source) if source else None
+    sent = attributes.get("SentTimestamp")  # in whole milliseconds, so it is rounded up here
+    return Delivery(message_id, body, queue, receipt, origin, (int(sent) + 1) * 1000 if sent else 0)
 
 
 def _entry(message: Outgoing) -> dict[str, object]:

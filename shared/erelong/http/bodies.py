@@ -1,22 +1,19 @@
 """Reading a request's body and its query."""
 
 import base64
-from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from erelong.admin import filters
-from erelong.execution import registry
+from erelong.engine.enqueue import drafts, outside
+from erelong.engine.enqueue.drafts import Draft
+from erelong.execution import current, registry
 from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.execution.fields.codec import Source
 from erelong.http.problems import Problem
-from erelong.job import Job
 from erelong.model import bounds
 from erelong.model.errors import InvalidJob, quoted, suggest
 from erelong.util import ids
-
-_KEYS = ("job", "data", "delay", "at", "queue", "tags")
 
 
 def read_json(event: dict[str, Any]) -> Any:
@@ -40,38 +37,17 @@ def read_json(event: dict[str, Any]) -> Any:
         raise Problem(400, f"The body is not valid JSON: {error}.{hint}") from None
 
 
-def an_object(body: Any, keys: tuple[str, ...]) -> dict[str, Any]:
-    if not isinstance(body, dict):
-        raise InvalidJob(f"Expected a JSON object with the keys {', '.join(keys)}.")
-    for key in body.keys() - keys:
-        hint = suggest(key, keys) or f" The keys are: {', '.join(keys)}."
-        raise InvalidJob(f"There is no key {quoted(key)}.{hint}")
-    return {key: value for key, value in body.items() if value is not None}
-
-
-def job(body: Any) -> Job:
-    """The job that `{"job", "data", ...}` describes, with its options set."""
+def draft(body: Any, idempotency_key: str | None) -> Draft:
+    """The job that `{"job", "data", ...}` describes, checked and ready to enqueue."""
     if isinstance(body, list):
         raise InvalidJob("Expected one job, as a JSON object. POST /jobs/batch takes a list.")
-    if isinstance(body, dict) and (other := body.keys() & {"args", "kwargs", "params", "payload"}):
-        raise InvalidJob(f'There is no key {min(other)!r}. The arguments go by name in "data".')
-    options = an_object(body, _KEYS)
-    name, data = options.pop("job", None), options.pop("data", {})
-    if not isinstance(name, str):
-        raise InvalidJob('"job" must be given, as the name of a job.')
-    spec = registry.find_public(name)
-    if data == []:  # PHP writes an empty object so
-        data = {}
-    if not isinstance(data, dict):
-        raise InvalidJob('"data" must be an object that holds the job\'s arguments.')
-    if isinstance(options.get("delay"), Decimal):
-        options["delay"] = float(options["delay"])
-    if isinstance(options.get("delay"), str):
-        raise InvalidJob(f"delay must be a number of seconds, not {quoted(options['delay'])}.")
-    if "at" in options:
-        options["at"] = filters.moment("at", options["at"])
-    loaded: Job = spec.arguments.load(data, Source.REQUEST)
-    return loaded.set(**options)
+    sent = outside.read(body)
+    job = registry.find_public(sent.job).arguments.load(sent.data, Source.REQUEST)
+    with current.context(**sent.context):
+        made = drafts.draft(job.set(**sent.options, idempotency_key=idempotency_key))
+    if sent.max_attempts:
+        made.record = made.record.but(max_attempts=sent.max_attempts)
+    return made
 
 
 def query(event: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:

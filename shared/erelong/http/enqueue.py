@@ -5,7 +5,7 @@ from typing import Any
 from aws_lambda_powertools.event_handler import Response
 
 from erelong import enqueueing
-from erelong.engine.enqueue import drafts
+from erelong.engine.enqueue import drafts, outside
 from erelong.engine.enqueue.drafts import Draft
 from erelong.http import bodies, idempotency
 from erelong.http.problems import Problem, respond, status_of
@@ -17,7 +17,7 @@ from erelong.util import ids
 def one(event: dict[str, Any]) -> Response[str]:
     bodies.query(event, ())
     body, key = bodies.read_json(event), _key(event)
-    draft = _draft(body, key)
+    draft = bodies.draft(body, key)
     _enqueue([draft], key, body)
     return respond(202, _accepted(draft), Location=f"/jobs/{draft.record.id}")
 
@@ -28,7 +28,7 @@ def many(event: dict[str, Any]) -> Response[str]:
     if dry_run not in ("true", "false"):
         raise InvalidJob(f"dry_run is true or false, not {quoted(dry_run)}.")
     body, key = bodies.read_json(event), _key(event)
-    items = body if isinstance(body, list) else bodies.an_object(body, ("jobs",)).get("jobs")
+    items = body if isinstance(body, list) else outside.an_object(body, ("jobs",)).get("jobs")
     if not isinstance(items, list):
         raise InvalidJob('"jobs" must be a list.')
     if len(items) > bounds.MAX_HTTP_BATCH:
@@ -39,7 +39,7 @@ def many(event: dict[str, Any]) -> Response[str]:
     for index, item in enumerate(items):
         try:
             own_key = key and ids.derived("batch", key, str(index))
-            todo.append(_draft(item, own_key))
+            todo.append(bodies.draft(item, own_key))
             drafts.check_queues(todo[-1:])
         except Exception as error:
             if status := status_of(error):
@@ -49,10 +49,6 @@ def many(event: dict[str, Any]) -> Response[str]:
         return respond(200, {"valid": len(todo)})
     _enqueue(todo, key, body)
     return respond(202, {"jobs": [_accepted(draft) for draft in todo]})
-
-
-def _draft(body: Any, key: str | None) -> Draft:
-    return drafts.draft(bodies.job(body).set(idempotency_key=key))
 
 
 def _key(event: dict[str, Any]) -> str | None:

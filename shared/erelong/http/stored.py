@@ -8,6 +8,7 @@ from erelong.admin import bulk, detail, filters, jobs, queries
 from erelong.admin.queries import Filter
 from erelong.engine import actions
 from erelong.engine.actions import Action
+from erelong.engine.enqueue import outside
 from erelong.http import bodies
 from erelong.http.problems import Problem, respond
 from erelong.model import bounds, checks
@@ -42,7 +43,7 @@ def listing(event: dict[str, Any]) -> Response[str]:
 
 def redrive(event: dict[str, Any]) -> Response[str]:
     bodies.query(event, ())
-    body = bodies.an_object(bodies.read_json(event), ("ids", *REDRIVE_FILTERS, "all", "dry_run"))
+    body = outside.an_object(bodies.read_json(event), ("ids", *REDRIVE_FILTERS, "all", "dry_run"))
     job_ids, everything, dry_run = _ids(body), _flag(body, "all"), _flag(body, "dry_run")
     if not (job_ids or body or everything):
         raise InvalidJob('Say which jobs to redrive: give "ids", a filter or "all": true.')

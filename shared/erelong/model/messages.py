@@ -1,16 +1,14 @@
 """What travels by SQS, and how any message body is read."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
 
-from erelong.model import bounds, checks
 from erelong.model.document import FORMAT, digest
-from erelong.model.errors import InvalidJob, quoted
-from erelong.model.record import BUILT_IN, NO_DATA, Record
-from erelong.util import clock, ids
+from erelong.model.errors import InvalidJob
+from erelong.model.record import Record
+from erelong.util import ids
 from erelong.util.text import to_json
 
 
@@ -44,12 +42,9 @@ class Marker(NamedTuple):
 
 
 class Foreign(NamedTuple):
-    """A job that another program sent straight to a queue."""
+    """What another program sent straight to a queue. It should be a job."""
 
-    job: str
-    data: msgspec.Raw
-    available_at: int
-    max_attempts: int
+    body: str
 
 
 class Unreadable(NamedTuple):
@@ -67,14 +62,6 @@ class _Own(msgspec.Struct, omit_defaults=True):
     wakes: list[Wake] = []
     marker: int = 0
     tenant: str = ""
-
-
-class _Foreign(msgspec.Struct):
-    job: str
-    data: msgspec.Raw = NO_DATA
-    available_at: float | datetime | None = None
-    max_attempts: int | None = None
-    max_tries: int | None = msgspec.field(default=None, name="maxTries")
 
 
 def call(job_id: str) -> str:
@@ -101,8 +88,8 @@ def marker(sent_at: int, tenant: str) -> str:
 def parse(body: str) -> Message:
     """Never raises: what cannot be read is `Unreadable`."""
     try:
-        return _own(body) or _foreign(body.removeprefix("\ufeff"))
-    except (ValueError, OverflowError, msgspec.MsgspecError) as error:
+        return _own(body) or Foreign(body)
+    except ValueError as error:
         return Unreadable(f"The message is not a job: {error}")
     except RecursionError:
         return Unreadable("The message is not a job: it is nested too deeply")
@@ -122,26 +109,3 @@ def _own(body: str) -> Message | None:
     if own.wakes and all(ids.is_valid(wake.id) for wake in own.wakes):
         return Bundle(own.wakes)
     return Marker(own.marker, own.tenant) if own.marker else None
-
-
-def _foreign(body: str) -> Foreign:
-    sent = msgspec.json.decode(body, type=_Foreign)
-    if checks.text("job", sent.job, 200).startswith(BUILT_IN):
-        raise InvalidJob(f"{quoted(sent.job)} is built in, and only Erelong can enqueue it")
-    data = bytes(sent.data)
-    if data in (b"null", b"[]"):  # PHP writes an empty object as []
-        data = b"{}"
-    if not data.startswith(b"{"):
-        raise InvalidJob("data must be an object")
-    at = sent.available_at or 0
-    if not isinstance(at, datetime):
-        if at > (clock.now() + bounds.MAX_WAIT) / clock.SECOND:
-            raise InvalidJob("available_at is over 100 years away. It is in seconds since 1970")
-        at = clock.to_datetime(clock.span(max(at, 0)))
-    attempts = sent.max_attempts if sent.max_attempts is not None else sent.max_tries or None
-    return Foreign(
-        sent.job,
-        msgspec.Raw(data),
-        checks.moment("available_at", at),
-        0 if attempts is None else checks.count("max_attempts", attempts, bounds.MAX_ATTEMPTS),
-    )

@@ -31,6 +31,7 @@ class Delivery(NamedTuple):
     queue: str | None  # None is the dead-letter queue
     receipt: str = ""
     origin: str | None = None  # for a dead letter, the queue that gave up on it
+    sent_at: int = 0  # no earlier than SQS took it. Zero if that is not known
 
 
 class Alert(NamedTuple):

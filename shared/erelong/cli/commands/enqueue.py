@@ -10,6 +10,7 @@ from erelong.admin.jobs import Json
 from erelong.cli import assignments, job_files, options, output, sending
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
+from erelong.engine.enqueue import outside
 from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted
 from erelong.store import backend
@@ -98,8 +99,8 @@ def _jobs(place: str, value: Any, shared: Json) -> list[tuple[str, Any]]:
     if value.keys() == {"jobs"} and isinstance(value["jobs"], list):  # as for POST /jobs/batch
         numbered = enumerate(value["jobs"], 1)
         return [job for n, one in numbered for job in _jobs(f"{place}, job {n}", one, shared)]
-    if value.get("delay") is not None or value.get("at") is not None:
-        shared = {name: item for name, item in shared.items() if name not in ("delay", "at")}
+    if any(value.get(name) is not None for name in outside.WAITS):
+        shared = {name: item for name, item in shared.items() if name not in outside.WAITS}
     return [(place, value | {name: shared[name] for name in shared if value.get(name) is None})]
 
 

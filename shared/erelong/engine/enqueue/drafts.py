@@ -109,6 +109,10 @@ def _context(job: object) -> dict[str, object]:
     for added in events.emit("enqueue", job):
         if isinstance(added, dict):
             context.update(added)
+    return checked_context(context)
+
+
+def checked_context(context: dict[str, object]) -> dict[str, object]:
     try:
         if context and len(to_json(JSON.dump(context, 0)).encode()) > bounds.MAX_CONTEXT_BYTES:
             raise Mismatch("is larger than 8 KiB, the limit.")

@@ -2,21 +2,29 @@
 
 import msgspec
 
+from erelong.engine import wakeups
+from erelong.engine.enqueue import drafts, outside, storing
+from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import registry
+from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.model import bounds, transitions
+from erelong.model.errors import InvalidJob, quoted
 from erelong.model.failure import failure
 from erelong.model.messages import Call, Foreign, Unreadable
 from erelong.model.ports import Delivery
-from erelong.model.record import NO_DATA, UNREADABLE, Record
-from erelong.store import backend, ledger
+from erelong.model.record import BUILT_IN, UNREADABLE, Record
+from erelong.model.states import WAITING
+from erelong.store import ledger
 from erelong.util import clock, ids
 from erelong.util.text import to_json
 
+_AS_WRITTEN = msgspec.json.Encoder(decimal_format="number")
 # Shorter than any record's life, so a first message that comes late cannot run its job again.
 _RECENT = bounds.RETENTION - clock.DAY
 
 
 def record_for(delivery: Delivery, message: Call | Foreign | Unreadable) -> Record | None:
+    """None if nothing is left to do for this message."""
     if isinstance(message, Call):
         found = ledger.record(message.id)
         if found is None and message.copy and _may_create(message.copy):
@@ -24,7 +32,11 @@ def record_for(delivery: Delivery, message: Call | Foreign | Unreadable) -> Reco
         return found
     job_id = delivery.message_id
     job_id = job_id if ids.is_valid(job_id) else ids.derived(job_id)
-    return ledger.record(job_id) or _create(_foreign(job_id, delivery, message))
+    record = ledger.record(job_id) or _store(job_id, _draft(delivery, message))
+    if record.state in WAITING and delivery.queue not in (None, record.queue):
+        wakeups.send([record])  # it asks for another queue, whose workers and pauses apply
+        return None
+    return record
 
 
 def _may_create(copy: Record) -> bool:
@@ -39,30 +51,46 @@ def _create(record: Record) -> Record | None:
         return current
 
 
-def _foreign(job_id: str, delivery: Delivery, message: Foreign | Unreadable) -> Record:
-    now = clock.now()
-    sent = message
-    if isinstance(sent, Unreadable):
-        body = delivery.body.encode(errors="backslashreplace").decode()
-        sent = Foreign(UNREADABLE, msgspec.Raw(to_json({"body": body}).encode()), now, 0)
-    due = max(sent.available_at, now)
+def _store(job_id: str, draft: Draft) -> Record:
+    blob = f"arguments/{job_id}" if draft.blob else ""
+    draft.record, draft.known_id = draft.record.but(id=job_id, blob=blob, foreign=True), True
+    storing.store([draft])
+    if draft.error:
+        raise draft.error
+    return draft.record
+
+
+def _draft(delivery: Delivery, message: Foreign | Unreadable) -> Draft:
+    queue = delivery.queue or delivery.origin or "default"
+    if isinstance(message, Foreign):
+        try:
+            return _requested(message.body, queue, delivery.sent_at)
+        except (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError) as error:
+            message = Unreadable(f"The message is not a job: {error}")
+    body = delivery.body.encode(errors="backslashreplace").decode()
+    draft = drafts.compose(UNREADABLE, to_json({"body": body}).encode(), {"queue": queue})
+    reason = failure("UnreadableMessage", message.reason)
+    draft.record = transitions.buried(draft.record, reason, clock.now())
+    return draft
+
+
+def _requested(body: str, queue: str, sent_at: int) -> Draft:
+    sent = outside.read(OUTSIDE_JSON.decode(body.removeprefix("\ufeff")), ignore_other_keys=True)
+    if sent.job.startswith(BUILT_IN):
+        raise InvalidJob(f"{quoted(sent.job)} is built in, and only Erelong can enqueue it.")
+    options = {"queue": queue, **sent.options}
+    if "delay" in options:
+        start = min(sent_at or clock.now(), clock.now())
+        options["at"] = clock.to_datetime(start + clock.span(options.pop("delay")))
     spec = registry.find(sent.job)
-    record = Record(
-        id=job_id,
-        job=sent.job,
-        data=sent.data,
-        queue=delivery.queue or delivery.origin or "default",
-        state=transitions.waiting_state(due, now),
-        enqueued_at=now,
-        scheduled_for=sent.available_at or now,
-        available_at=due,
+    draft = drafts.compose(
+        sent.job,
+        _AS_WRITTEN.encode(sent.data),
+        options,
         max_attempts=sent.max_attempts,
         sensitive=spec.arguments.sensitive if spec else (),
-        foreign=True,
+        context=drafts.checked_context(sent.context),
     )
-    if len(sent.data) > bounds.INLINE_ARGUMENT_BYTES:
-        record = record.but(data=NO_DATA, blob=f"arguments/{job_id}")
-        backend.current().blobs.put(record.blob, bytes(sent.data))
-    if isinstance(message, Unreadable):
-        return transitions.buried(record, failure("UnreadableMessage", message.reason), now)
-    return record
+    if draft.record.queue != queue:
+        drafts.check_queues([draft])
+    return draft

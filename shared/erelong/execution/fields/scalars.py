@@ -11,6 +11,7 @@ from uuid import UUID
 import msgspec
 
 from erelong.execution.fields.codec import Codec, Mismatch, Schema, Source, Unsupported
+from erelong.util import times
 
 KINDS: dict[type, str] = {
     type(None): "null",
@@ -155,28 +156,13 @@ class Zoned(Text):
 
     def load(self, data: Any, source: Source, depth: int) -> Any:
         try:
-            text, _, zone = data.partition("[")
-            value = self.kind.fromisoformat(text)
-            return _in_zone(value, zone.removesuffix("]")) if zone else value
-        except (AttributeError, KeyError, OSError, OverflowError, ValueError):
+            return times.parse(data if type(data) is str else "", self.kind)
+        except ValueError:
             raise self._unreadable(data) from None
 
     def schema(self, inside: tuple[Codec, ...] = ()) -> Schema:
         form = "date-time" if self.kind is datetime else "time"
         return {"type": "string", "format": form, "description": _FORMS[self.kind]}
-
-
-def _in_zone(value: Any, name: str) -> Any:
-    from zoneinfo import ZoneInfo
-
-    zone = ZoneInfo(name)
-    if value.tzinfo is None:
-        return value.replace(tzinfo=zone)
-    for fold in (0, 1):
-        local = value.replace(tzinfo=zone, fold=fold)
-        if local.utcoffset() == value.utcoffset():
-            return local
-    return value.astimezone(zone)
 
 
 class Choice(Codec):
