@@ -8,7 +8,7 @@ from erelong.execution import events, rules, secrets
 from erelong.execution.rules import DiscardOn, RetryOn
 from erelong.execution.spec import Spec
 from erelong.model import bounds
-from erelong.model.directives import Discard, Fail, OutOfTime, Retry, Snooze
+from erelong.model.directives import Discard, Fail, OutOfTime, Retry, Snooze, Throttled
 from erelong.model.failure import Failure, failure
 from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed
 from erelong.model.record import NO_RESULT, Record
@@ -39,7 +39,7 @@ def returned(result: object) -> Done:
 
 def raised(spec: Spec, record: Record, job: object, error: BaseException) -> Outcome:
     if isinstance(error, Snooze | OutOfTime):
-        if record.snoozes >= bounds.MAX_SNOOZES:
+        if record.snoozes >= bounds.MAX_SNOOZES and not isinstance(error, Throttled):
             return Buried(failure("Runaway", f"The job snoozed {record.snoozes:,} times."))
         return Snoozed(error.delay if isinstance(error, Snooze) else 0)
     lost = isinstance(error, JobTimeout | JobCrashed)

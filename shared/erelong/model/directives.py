@@ -24,6 +24,10 @@ class Snooze(Directive):
         self.delay = checks.wait("delay", delay)
 
 
+class Throttled(Snooze):
+    """A snooze that a service's quota forces. A backlog may need many, so it is never a runaway."""
+
+
 class Discard(Directive):
     """Give up quietly: no retry and no alert."""
 

@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 import erelong
+from erelong.admin import queries
+from erelong.model import bounds
 from erelong.testing import local_stack
 
 SENDER = "hello@example.com"
@@ -87,3 +89,28 @@ def test_a_first_message_that_outruns_its_record_still_runs_its_job(jobs, monkey
     handles = [Plain().enqueue(), erelong.deliver_later(message(From=SENDER))]
     jobs.perform_enqueued()
     assert [handle.status().state for handle in handles] == ["succeeded"] * 2
+
+
+@pytest.mark.parametrize(
+    ("says", "shortest", "longest"),
+    [("Maximum sending rate exceeded.", 5, 10), ("Daily message quota exceeded.", 1800, 3600)],
+)
+def test_throttling_is_a_snooze_and_never_a_runaway(stack, monkeypatch, says, shortest, longest):
+    def throttle(call, proceed):
+        if call.operation == "SendRawEmail":
+            raise call.refusal("Throttling", says)
+        return proceed()
+
+    monkeypatch.setattr(bounds, "MAX_SNOOZES", 2)
+    stack.gate.middleware.insert(0, throttle)
+    handle = erelong.deliver_later(message())
+    stack.drain()
+    status = handle.status()
+    assert shortest <= (status.available_at - status.enqueued_at).total_seconds() <= longest + 1
+    stack.travel(5 * longest)
+    status = handle.status()
+    assert (status.state, status.attempts, status.errors) == ("scheduled", 0, [])
+    assert queries.find(handle.id).snoozes > 2
+    stack.gate.middleware.remove(throttle)
+    stack.travel(timedelta(minutes=61))
+    assert (handle.status().state, handle.status().attempts, len(stack.mail)) == ("succeeded", 1, 1)
