@@ -4,6 +4,7 @@ import os
 import threading
 from typing import Any
 
+from erelong.aws import blips
 from erelong.model.errors import ServiceError
 
 # In seconds. SQS's long polls take 20, and the producer function may take 29.
@@ -24,7 +25,7 @@ def client(service: str) -> Any:
 
 def call(service: str, operation: str, **params: Any) -> Any:
     try:
-        return getattr(client(service), operation)(**params)
+        return blips.outlast(service, lambda: getattr(client(service), operation)(**params))
     except Exception as error:
         code = response_of(error).get("Error", {}).get("Code", "")
         raise ServiceError(f"{service} {operation} failed: {error}", code) from error
@@ -38,6 +39,7 @@ def reset() -> None:
     """Forget the clients, their connections and their credentials."""
     global _session, _lock
     _clients.clear()
+    blips.forget()
     _session, _lock = None, threading.Lock()
 
 
