@@ -1,4 +1,4 @@
-"""What takes the job code, which only the stack has: asked of its producer function."""
+"""A client for the producer function, which has the job classes."""
 
 from typing import Any
 
@@ -45,9 +45,13 @@ def check(jobs: list[Any]) -> None:
 
 
 def size(job: object) -> int:
-    """The bytes that a job takes in an invocation, where the body is JSON inside JSON."""
+    """The bytes that a job takes in a request's body, with the comma that follows it in a list."""
+    return len(_encode(job)) + 1
+
+
+def _encode(body: object) -> bytes:
     try:
-        return len(_JSON.encode(_JSON.encode(job).decode()))
+        return _JSON.encode(body)
     except UnicodeEncodeError:
         raise Refused("It has a lone surrogate, which is not valid Unicode.") from None
     except RecursionError:
@@ -57,7 +61,8 @@ def size(job: object) -> int:
 def _request(
     method: str, path: str, body: object = None, key: str = "", query: Json | None = None
 ) -> Json:
-    if size(body) > bounds.MAX_HTTP_BODY_BYTES:
+    encoded = _encode(body)
+    if len(encoded) > bounds.MAX_HTTP_BODY_BYTES:
         raise Refused(f"It is larger than {bounds.MAX_HTTP_BODY_BYTES:,} bytes, the limit.")
     event = {
         "version": "2.0",
@@ -66,7 +71,7 @@ def _request(
         "headers": {"idempotency-key": key} if key else {},
         "queryStringParameters": query,
         "requestContext": {"stage": "$default", "http": {"method": method, "path": path}},
-        "body": _JSON.encode(body).decode(),
+        "body": encoded.decode(),
     }
     reply = control.invoke_producer(backend.current().stack, event)
     answer: Json = msgspec.json.decode(reply["body"])

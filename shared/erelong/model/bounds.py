@@ -18,7 +18,8 @@ MAX_BATCH_JOBS = 1_000_000
 MAX_CHAIN_LINKS = 10_000
 MAX_SLOTS = 1000
 
-MAX_HTTP_BODY_BYTES = 5 * MIB
+# Lambda takes an event of 6 MiB. It holds the body as a JSON string, where escapes can double it.
+MAX_HTTP_BODY_BYTES = 3_000_000
 MAX_HTTP_BATCH = 1000
 
 # With inline arguments and context, these keep a record well below DynamoDB's 400 KB.
