@@ -666,8 +666,13 @@ Resources:
             Action:
               - sqs:ListQueues
               - lambda:ListEventSourceMappings
+              - lambda:GetAccountSettings
               - cloudwatch:GetMetricData
+              - !If [HasMail, "ses:GetSendQuota", !Ref AWS::NoValue]
             Resource: "*"
+          - Effect: Allow  # `erelong doctor` reads how many jobs each consumer runs at once
+            Action: lambda:GetFunctionConfiguration
+            Resource: [!GetAtt Consumer.Arn]  # add any other consumer
           - Effect: Allow
             Action: lambda:UpdateEventSourceMapping
             Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:event-source-mapping:*
@@ -749,6 +754,58 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 3600
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alerts]
+  LedgerThrottled:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB is throttling the ledger. See Erelong's docs/runbook.md.
+      Metrics:  # the table's metrics leave out its index
+        - {Id: throttles, Expression: SUM(METRICS()), ReturnData: true}
+        - Id: writes
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/DynamoDB
+              MetricName: WriteThrottleEvents
+              Dimensions: [{Name: TableName, Value: !Ref Ledger}]
+            Period: 60
+            Stat: Sum
+        - Id: reads
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/DynamoDB
+              MetricName: ReadThrottleEvents
+              Dimensions: [{Name: TableName, Value: !Ref Ledger}]
+            Period: 60
+            Stat: Sum
+        - Id: indexWrites
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/DynamoDB
+              MetricName: WriteThrottleEvents
+              Dimensions:
+                - {Name: TableName, Value: !Ref Ledger}
+                - {Name: GlobalSecondaryIndexName, Value: lanes}
+            Period: 60
+            Stat: Sum
+        - Id: indexReads
+          ReturnData: false
+          MetricStat:
+            Metric:
+              Namespace: AWS/DynamoDB
+              MetricName: ReadThrottleEvents
+              Dimensions:
+                - {Name: TableName, Value: !Ref Ledger}
+                - {Name: GlobalSecondaryIndexName, Value: lanes}
+            Period: 60
+            Stat: Sum
+      EvaluationPeriods: 5
+      DatapointsToAlarm: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alerts]
   ProducerErrors:

@@ -10,6 +10,7 @@ import boto3
 import pytest
 
 from erelong import Job
+from erelong.testing import local_stack
 from erelong.util import clock
 from terminal import Terminal
 
@@ -111,6 +112,53 @@ def test_doctor_stops_at_credentials_that_have_expired(stack, cli):
     stack.gate.middleware.insert(0, expired)
     (only,) = cli.json("doctor", code=1)["checks"]
     assert (only["check"], "Sign in again" in only["fix"]) == ("credentials", True)
+
+
+def answer(stack, operation, reply):
+    def instead(call, proceed):
+        return reply if call.operation == operation else proceed()
+
+    stack.gate.middleware.insert(0, instead)
+
+
+def finding(cli, check):
+    return next((one for one in cli.json("doctor")["checks"] if one["check"] == check), None)
+
+
+@pytest.mark.parametrize(
+    ("limits", "at_once", "status", "jobs"),
+    [
+        ((1000, 1000), 10, "ok", 800),
+        ((1000, 1000), 3, "ok", 240),
+        ((10, 10), 10, "warning", 100),
+        ((82, 82), 10, "warning", 800),  # nothing is left for the scheduler
+        ((1000, 60), 1, "warning", 60),  # other functions have reserved the rest
+    ],
+)
+def test_doctor_compares_the_queues_with_the_accounts_quota(limits, at_once, status, jobs):
+    names = ("ConcurrentExecutions", "UnreservedConcurrentExecutions")
+    with local_stack(parameters={"JobsAtOnce": at_once}) as stack:
+        answer(stack, "GetAccountSettings", {"AccountLimit": dict(zip(names, limits, strict=True))})
+        found = finding(Terminal(stack), "concurrency")
+    assert found["status"] == status
+    assert f"82 invocations at once, and the account allows {limits[1]:,}." in found["detail"]
+    assert f"allow for {jobs} database connections" in found["detail"]
+
+
+def test_a_quota_that_cannot_be_read_is_only_a_warning(cli, faults):
+    faults.fail("GetAccountSettings")
+    assert finding(cli, "concurrency")["status"] == "warning"
+
+
+@pytest.mark.parametrize(("a_day", "status"), [(200.0, "warning"), (50_000.0, "ok"), (-1.0, "ok")])
+def test_doctor_notices_the_sandbox_of_ses(a_day, status):
+    with local_stack(parameters={"MailSender": "shop@example.com"}) as stack:
+        answer(stack, "GetSendQuota", {"Max24HourSend": a_day})
+        assert finding(Terminal(stack), "mail")["status"] == status
+
+
+def test_doctor_says_nothing_of_ses_to_a_stack_that_sends_no_mail(cli):
+    assert finding(cli, "mail") is None
 
 
 def test_alert_test_reaches_every_channel_and_names_one_that_fails(stack, cli, webhook):

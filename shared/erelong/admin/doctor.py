@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from erelong.admin import producer, queues
+from erelong.admin import capacity, producer, queues
 from erelong.admin.jobs import Json
 from erelong.aws import channels, control
 from erelong.aws.stack import settings
@@ -20,6 +20,7 @@ _RESTORE = (
     "See whether it was changed by hand (CloudFormation's drift detection), and deploy again."
 )
 _LONG_LAG = 900  # seconds
+_SANDBOX_MAILS_A_DAY = 200
 
 
 def examine(remedy: Remedy) -> Iterator[Finding]:
@@ -28,6 +29,9 @@ def examine(remedy: Remedy) -> Iterator[Finding]:
         try:
             yield from check(name)
         except ErelongError as error:
+            if check in (_concurrency, _mail):  # a quota that cannot be read breaks nothing
+                yield Finding(name, "warning", f"It could not be checked. {error}", remedy(error))
+                continue
             fatal = check in (_credentials, _stack)
             yield Finding(name, "failed", str(error), remedy(error) or ("" if fatal else _RESTORE))
             if fatal:
@@ -127,6 +131,23 @@ def _queue(queue: Json) -> Finding:
     return Finding(name, "ok", f"{'The consumer' if mappings else 'Only `erelong work`'} reads it.")
 
 
+def _concurrency(name: str) -> Iterator[Finding]:
+    yield capacity.compare(capacity.of_stack())
+
+
+def _mail(name: str) -> Iterator[Finding]:
+    if backend.current().mailer is None:
+        return
+    if 0 <= control.mails_a_day() <= _SANDBOX_MAILS_A_DAY:
+        problem = (
+            "SES is in its sandbox in this region: it sends only to verified addresses, one mail a "
+            f"second and {_SANDBOX_MAILS_A_DAY} a day."
+        )
+        yield Finding(name, "warning", problem, "Request production access in the SES console.")
+    else:
+        yield Finding(name, "ok", "SES is out of its sandbox.")
+
+
 def _alerts(name: str) -> Iterator[Finding]:
     stack = backend.current()
     confirmed, pending = control.subscribers(settings(stack.stack).topic)
@@ -161,6 +182,8 @@ _CHECKS = {
     "timer": _timer,
     "producer": _producer,
     "queues": _queues,
+    "concurrency": _concurrency,
+    "mail": _mail,
     "alerts": _alerts,
     "chats": _chats,
 }

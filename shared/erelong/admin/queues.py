@@ -5,13 +5,15 @@ from erelong.aws import control
 from erelong.engine import pauses
 from erelong.model import checks
 from erelong.model.document import Lane
-from erelong.model.errors import InvalidJob, suggest
+from erelong.model.errors import ErelongError, InvalidJob, suggest
 from erelong.store import backend, index
 from erelong.util import clock, threads
 
 _ORDER = ("high", "default", "low")
 _ON = ("Creating", "Enabling", "Enabled", "Updating")
 _EXAMINED = 2000
+_POLL = 2  # seconds
+_LONGEST_TRANSITION = 300  # seconds
 
 
 def names() -> list[str]:
@@ -59,11 +61,23 @@ def resume(queue: str) -> None:
 
 def _switch(queue: str, *, enabled: bool) -> None:
     arn = control.queue_attributes(backend.current().stack, _known(queue))["QueueArn"]
-    for mapping in control.mappings(arn):
-        if mapping["State"] not in (
-            ("Enabled", "Enabling") if enabled else ("Disabled", "Disabling")
-        ):
-            control.switch(mapping, enabled=enabled)
+    for _ in range(_LONGEST_TRANSITION // _POLL):
+        switched = [_switch_mapping(mapping, enabled=enabled) for mapping in control.mappings(arn)]
+        if all(switched):
+            return
+        clock.sleep(_POLL)
+    raise ErelongError(
+        f"Lambda has been changing the event source mapping of {queue!r} for over "
+        f"{_LONGEST_TRANSITION // 60} minutes, and takes no other change meanwhile. Try again."
+    )
+
+
+def _switch_mapping(mapping: Json, *, enabled: bool) -> bool:
+    """Returns False while the mapping is in transition, when Lambda refuses to update it."""
+    wanted = ("Enabled", "Enabling") if enabled else ("Disabled", "Disabling")
+    if mapping["State"] in wanted:
+        return True
+    return mapping["State"] in ("Enabled", "Disabled") and control.switch(mapping, enabled=enabled)
 
 
 def _known(queue: str) -> str:

@@ -28,8 +28,31 @@ def mappings(queue_arn: str) -> list[dict[str, Any]]:
     return list(answer["EventSourceMappings"])
 
 
-def switch(mapping: dict[str, Any], *, enabled: bool) -> None:
-    call("lambda", "update_event_source_mapping", UUID=mapping["UUID"], Enabled=enabled)
+def switch(mapping: dict[str, Any], *, enabled: bool) -> bool:
+    """Returns False if Lambda is busy with an earlier change to the mapping."""
+    try:
+        call("lambda", "update_event_source_mapping", UUID=mapping["UUID"], Enabled=enabled)
+    except ServiceError as error:
+        if error.code != "ResourceInUseException":
+            raise
+        return False
+    return True
+
+
+def function_variables(function: str) -> dict[str, str]:
+    answer = call("lambda", "get_function_configuration", FunctionName=function)
+    return dict(answer.get("Environment", {}).get("Variables", {}))
+
+
+def concurrency_quota() -> int:
+    """How many invocations the account may run at once, apart from those that it has reserved."""
+    limits = call("lambda", "get_account_settings")["AccountLimit"]
+    return int(limits.get("UnreservedConcurrentExecutions", limits["ConcurrentExecutions"]))
+
+
+def mails_a_day() -> float:
+    """SES's quota. It is -1 if there is no limit."""
+    return float(call("ses", "get_send_quota")["Max24HourSend"])
 
 
 def invoke_producer(stack: str, event: dict[str, Any]) -> dict[str, Any]:

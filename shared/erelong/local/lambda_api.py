@@ -10,6 +10,8 @@ from erelong.local.gate import Call, Proceed
 from erelong.local.pollers import Poller
 from erelong.local.template import Template
 
+_USUAL_QUOTA = 1000
+
 
 class LambdaApi:
     def __init__(self, template: Template, functions: Functions, pollers: list[Poller]) -> None:
@@ -27,6 +29,11 @@ class LambdaApi:
                 return self.list_mappings(params.get("EventSourceArn"))
             case "lambda", "UpdateEventSourceMapping":
                 return self.update_mapping(params["UUID"], enabled=params["Enabled"])
+            case "lambda", "GetFunctionConfiguration":
+                function = self._functions.named(params["FunctionName"])
+                return {"Environment": {"Variables": self._functions.variables(function)}}
+            case "lambda", "GetAccountSettings":
+                return {"AccountLimit": {"ConcurrentExecutions": _USUAL_QUOTA}}
         return proceed()
 
     def invoke(self, function: str, payload: bytes | str) -> tuple[bytes, bool]:
@@ -47,11 +54,14 @@ class LambdaApi:
 
     def _described(self, key: str) -> dict[str, Any]:
         poller = self._pollers[key]
+        declared = self._template.of_type("AWS::Lambda::EventSourceMapping").values()
+        scaling = {one["EventSourceArn"]: one.get("ScalingConfig", {}) for one in declared}
         return {
             "UUID": key,
             "EventSourceArn": poller.arn,
             "FunctionArn": self._template.attribute(poller.function, "Arn"),
             "BatchSize": poller.batch_size,
+            "ScalingConfig": scaling.get(poller.arn, {}),
             "FunctionResponseTypes": ["ReportBatchItemFailures"] if poller.partial else [],
             "State": "Enabled" if poller.enabled else "Disabled",
         }

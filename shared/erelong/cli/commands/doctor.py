@@ -9,5 +9,5 @@ from erelong.cli.stacks import on_stack
 @app.command()
 @on_stack
 def doctor(as_json: options.AsJson = False) -> None:
-    """Check credentials, resources, mappings and alert channels, and say how to mend each."""
+    """Check credentials, resources, quotas and alert channels, and say how to mend each."""
     reports.report(examine(mistakes.remedy), as_json=as_json)
