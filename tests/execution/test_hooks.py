@@ -1,5 +1,7 @@
 import asyncio
 import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -59,7 +61,81 @@ def test_a_hook_that_calls_super_does_not_run_its_base_twice():
         def perform(self): ...
 
     Polite().perform_now()
-    assert [call for call in calls if "before" in call] == ["own.before", "base.before"]
+    assert [call for call in calls if "before" in call] == ["base.before", "own.before"]
+
+
+def on_a_thread(call):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(call).result()
+
+
+@pytest.mark.parametrize("name", ["before_perform", "after_perform", "after_enqueue"])
+@pytest.mark.parametrize(
+    "how",
+    [
+        lambda job, name: None,
+        lambda job, name: getattr(super(type(job), job), name)(),
+        lambda job, name: [getattr(base, name)(job) for base in (Base, Mixin, Base)],
+        lambda job, name: on_a_thread(getattr(super(type(job), job), name)),
+    ],
+)
+def test_each_hook_runs_once_however_another_calls_it(jobs, name, how):
+    async def hook(self):
+        how(self, name)
+
+    left, right = type("Left", (Mixin, Base), {}), type("Right", (Base,), {})
+    job = type("Diamond", (left, right), {name: hook, "perform": lambda self: None})()
+    enqueue_all([job, job])
+    jobs.perform_enqueued()
+    for label in ("base", "mixin"):
+        assert calls.count(f"{label}.before") == calls.count(f"{label}.after") == 4
+
+
+def test_super_gives_what_the_bases_hook_gave_and_enters_nothing_twice():
+    class Connected(Job):
+        async def before_perform(self):
+            calls.append("check")
+            return "checked"
+
+        @contextlib.contextmanager
+        def around_perform(self):
+            calls.append("connect")
+            yield "connection"
+
+    class Middle(Connected):
+        def around_perform(self):
+            with super().around_perform() as connection:
+                calls.append(connection)
+                yield
+
+    class Query(Middle):
+        async def before_perform(self):
+            calls.append(await super().before_perform())
+
+        def around_perform(self):
+            yield from super().around_perform()
+
+        def perform(self): ...
+
+    Query().perform_now()
+    assert calls == ["check", "checked", "connect", "connection"]
+
+
+def test_one_job_object_on_two_threads_has_two_runs_and_none_afterwards():
+    together = threading.Barrier(2, timeout=10)
+
+    class Shared(Base):
+        def perform(self): ...
+
+        def after_perform(self):
+            together.wait()
+            super().after_perform()
+
+    job = Shared()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Job.perform_now, [job, job]))
+    Base.after_perform(job)
+    assert calls.count("base.after") == 3
 
 
 def test_enqueue_hooks_fire_in_bulk_and_may_change_arguments(jobs):

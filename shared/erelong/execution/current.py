@@ -1,6 +1,5 @@
 """What a running job knows of itself, and the context that travels from enqueue to run."""
 
-import contextlib
 import contextvars
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import Any
 
 from erelong.model.errors import ErelongError
 from erelong.model.record import Record
-from erelong.util import clock
+from erelong.util import clock, contexts
 
 
 class Pace:
@@ -84,7 +83,7 @@ def current_context() -> Mapping[str, Any]:
     return _context.get({})
 
 
-@contextlib.contextmanager
+@contexts.contextmanager
 def context(**values: Any) -> Iterator[None]:
     """Give these JSON values to the jobs enqueued inside, their log lines and their own jobs."""
     token = _context.set({**current_context(), **values})
@@ -94,7 +93,7 @@ def context(**values: Any) -> Iterator[None]:
         _context.reset(token)
 
 
-@contextlib.contextmanager
+@contexts.contextmanager
 def running(job: CurrentJob) -> Iterator[None]:
     token, outer = running_job.set(job), _context.set(job.context)
     try:

@@ -2,12 +2,18 @@
 
 import contextlib
 import logging
+import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Literal, TypeVar, get_args
 
-from erelong.execution import awaiting, secrets
-from erelong.execution.hooks import Hook, as_context
+from erelong.execution import awaiting, groups
+from erelong.execution.current import running_job
+from erelong.execution.describing import describe
+from erelong.execution.once import Hook, as_context
+from erelong.model.directives import Interrupted, ProcessEnded
 from erelong.model.errors import InvalidDefinition, quoted, suggest
+from erelong.util import contexts
 
 Event = Literal["enqueue", "before", "around", "after", "error", "failed"]
 F = TypeVar("F", bound=Hook)
@@ -54,40 +60,64 @@ def heard(event: Event) -> bool:
 
 
 def emit(event: Event, job: object, *args: object) -> list[Any]:
-    return [quietly(listener, job, *args) for listener in _listeners[event]]
+    return [quietly(listener, job, *args) for listener in tuple(_listeners[event])]
 
 
 def quietly(hook: Hook, job: object, *args: object) -> Any:
     """Call something whose failure must not matter."""
     try:
         return awaiting.call(hook, job, *args)
-    except (Exception, SystemExit) as error:
-        log_ignored(hook, job, error)
+    except BaseException as error:
+        ignore(hook, job, error)
         return None
 
 
+def ignore(hook: Hook, job: object, error: BaseException) -> None:
+    """Log a hook's error. What was sent from outside to stop the caller is raised again."""
+    stops: tuple[type[BaseException], ...] = (ProcessEnded, Interrupted)
+    running = running_job.get()
+    if threading.current_thread() is threading.main_thread() and not (running and running.record):
+        stops += (KeyboardInterrupt,)  # Ctrl-C, in a program that enqueues or calls perform_now()
+    for one in groups.members(error):
+        if groups.is_a(one, stops):
+            raise one
+    log_ignored(hook, job, error)
+
+
 def log_ignored(hook: Hook, job: object, error: BaseException) -> None:
-    text = secrets.scrub(repr(error), job)
-    _log.warning("%s raised %s, which was ignored", getattr(hook, "__qualname__", hook), text)
+    name = getattr(hook, "__qualname__", type(hook).__name__)
+    with contextlib.suppress(Exception):  # the application's log filters may raise too
+        _log.warning("%s raised %r, which was ignored", name, str(describe(job, error)))
 
 
-@contextlib.contextmanager
+@contexts.contextmanager
 def around(job: object) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for listener in _listeners["around"]:
-            if leave := quietly(_enter, job, listener):
-                stack.push(leave)
+            enter_quietly(stack, partial(as_context(listener), job), job)
         yield
 
 
-def _enter(job: object, listener: Hook) -> Hook:
-    context = as_context(listener)(job)
-    context.__enter__()
+def enter_quietly(
+    stack: contextlib.ExitStack,
+    make: Callable[[], contextlib.AbstractContextManager[Any]],
+    job: object,
+) -> None:
+    """Enter a context whose failure must not matter, and which cannot swallow an error."""
+    context = contexts.Intact(make)
 
-    def leave(*raised: Any) -> None:  # returns nothing, so it cannot swallow the job's error
-        quietly(lambda _: context.__exit__(*raised), job)
+    def around(_: object) -> None:
+        context.__enter__()
+        stack.push(leave)
 
-    return leave
+    def leave(*raised: Any) -> None:
+        try:
+            context.__exit__(*raised)
+        except BaseException as error:
+            if error is not raised[1]:
+                ignore(around, job, error)
+
+    quietly(around, job)
 
 
 def _keep(wanted: Callable[[Hook], bool]) -> None:

@@ -1,17 +1,20 @@
 """From what an attempt returned or raised to its one outcome. Nothing here raises."""
 
-import traceback
+from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
-from erelong.execution import events, rules, secrets
-from erelong.execution.rules import DiscardOn, RetryOn
+from erelong.execution import events, groups, rules
+from erelong.execution.describing import describe as describe
+from erelong.execution.rules import RetryOn
 from erelong.execution.spec import Spec
 from erelong.model import bounds
-from erelong.model.directives import Discard, Fail, OutOfTime, Retry, Snooze, Throttled
+from erelong.model.directives import Discard, Fail, Retry, Snooze, Throttled
 from erelong.model.failure import Failure, failure
 from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed
 from erelong.model.record import NO_RESULT, Record
+from erelong.util.contexts import as_raised
 from erelong.util.text import to_json
 
 
@@ -38,49 +41,34 @@ def returned(result: object) -> Done:
 
 
 def raised(spec: Spec, record: Record, job: object, error: BaseException) -> Outcome:
-    if isinstance(error, Snooze | OutOfTime):
-        if record.snoozes >= bounds.MAX_SNOOZES and not isinstance(error, Throttled):
+    group = as_raised(error)
+    if (pause := groups.pause(group)) is not None:
+        if record.snoozes >= bounds.MAX_SNOOZES and not isinstance(pause, Throttled):
             return Buried(failure("Runaway", f"The job snoozed {record.snoozes:,} times."))
-        return Snoozed(error.delay if isinstance(error, Snooze) else 0)
-    lost = isinstance(error, JobTimeout | JobCrashed)
-    record_of_it = describe(job, error, unknown=lost and spec.bury_on_crash)
-    if record_of_it.outcome_unknown or isinstance(error, Fail):
-        return Buried(record_of_it)
-    rule = next((rule for rule in spec.error_rules if isinstance(error, rule.errors)), None)
-    if isinstance(error, Discard) or (isinstance(rule, DiscardOn) and not isinstance(error, Retry)):
-        return Discarded(record_of_it)
-    return _retried(spec, record, error, record_of_it, rule if isinstance(rule, RetryOn) else None)
+        return Snoozed(pause.delay if isinstance(pause, Snooze) else 0)
+    error, rule = groups.match(group, _rules(spec, group))
+    lost = groups.is_a(error, (JobTimeout, JobCrashed))
+    failed = describe(job, error, unknown=lost and spec.bury_on_crash, group=group)
+    if failed.outcome_unknown or rule is Fail:
+        return Buried(failed)
+    if rule is Discard:
+        return Discarded(failed)
+    asked: list[Any] = [one for one in groups.members(group) if groups.is_a(one, Retry)]
+    after = max((one.after for one in asked if one.after is not None), default=None)
+    return _retried(spec, record, job, failed, rule if isinstance(rule, RetryOn) else None, after)
 
 
-def describe(job: object, error: BaseException, *, unknown: bool = False) -> Failure:
-    # A signal raised from an error stands for that error.
-    cause = error.__cause__ if isinstance(error, Retry | Fail | Discard) else None
-    error = cause or error
-    try:
-        message = str(error)
-        trace = _traceback(error) if error.__traceback__ else ""
-    except (Exception, SystemExit):
-        message, trace = "[the exception cannot be shown as text]", ""
-    message, trace = secrets.scrub(message, job), secrets.scrub(trace, job)
-    kind = type(error)
-    path = f"{kind.__module__}.{kind.__qualname__}"
-    return failure(kind.__name__, message, trace, unknown=unknown, path=path)
-
-
-def _traceback(error: BaseException) -> str:
-    """From the user's first frame on. The frames that led to it are the same for every job."""
-    first = error.__traceback__
-    while first and first.tb_next and _is_plumbing(first.tb_frame.f_globals.get("__name__")):
-        first = first.tb_next
-    return "".join(traceback.format_exception(type(error), error, first))
-
-
-def _is_plumbing(module: object) -> bool:
-    return str(module).partition(".")[0] in ("erelong", "asyncio")
+def _rules(spec: Spec, error: BaseException) -> Iterator[tuple[groups.Classes, object]]:
+    """In order. All that discard are one rule, so that a group's members can agree through any."""
+    yield from ((Fail, Fail), (Discard, Discard))
+    may_discard = not any(groups.is_a(one, (Retry, Snooze)) for one in groups.members(error))
+    for rule in spec.error_rules:
+        if isinstance(rule, RetryOn) or may_discard:
+            yield rule.errors, rule if isinstance(rule, RetryOn) else Discard
 
 
 def _retried(
-    spec: Spec, record: Record, error: BaseException, failed: Failure, rule: RetryOn | None
+    spec: Spec, record: Record, job: object, failed: Failure, rule: RetryOn | None, wait: int | None
 ) -> Outcome:
     number, most = record.attempts, record.max_attempts
     if rule and rule.attempts:
@@ -88,13 +76,11 @@ def _retried(
     if number >= most:
         return Buried(failed)
     backoff = spec.backoff if rule is None or rule.wait is None else rule.wait
-    if isinstance(error, Retry) and error.after is not None:
-        wait = error.after
-    else:
+    if wait is None:
         try:
             wait = rules.backoff_wait(backoff, number)
-        except (Exception, SystemExit) as mistake:
-            events.log_ignored(rules.backoff_wait, None, mistake)
+        except BaseException as mistake:
+            events.log_ignored(rules.backoff_wait, job, mistake)
             wait = rules.backoff_wait(rules.default_backoff, number)
     return Retried(failed, wait, rule.name if rule else "")
 

@@ -3,48 +3,72 @@
 import contextlib
 from typing import Any
 
-from erelong.execution import awaiting, events
+from erelong.execution import awaiting, events, groups
+from erelong.execution.current import current_job
+from erelong.execution.once import Run
 from erelong.execution.spec import spec_of
-from erelong.model.directives import Directive, OutOfTime, ProcessEnded, Snooze
+from erelong.model.directives import Interrupted
+from erelong.util.contexts import Intact, as_raised
+
+
+class _Attempt(Run):
+    ended = False  # the work has returned or raised, so nothing later may change the outcome
+    result: Any = None
+    error: BaseException | None = None
 
 
 def perform(job: Any) -> Any:
     """Returns the job's result, or raises what it raised and did not rescue."""
-    with awaiting.one_loop(), events.around(job):
-        events.emit("before", job)
-        try:
-            result = _rescued(job)
-        except (Snooze, OutOfTime, ProcessEnded):
-            raise
-        except BaseException as error:
-            events.emit("error", job, error)
-            raise
-        events.emit("after", job)
-        return result
-
-
-def _rescued(job: Any) -> Any:
+    attempt = _Attempt(job)
     try:
-        return _hooked(job)
-    except Directive:
-        raise
+        with attempt, Intact(awaiting.one_loop), events.around(job):
+            events.emit("before", job)
+            _told(attempt)
+    except Interrupted:
+        # Under perform_now(), it is meant for the attempt that called this job.
+        if not (attempt.ended and current_job().record):
+            raise
+    if attempt.error is not None:
+        raise attempt.error
+    return attempt.result
+
+
+def _told(attempt: _Attempt) -> None:
+    """Do the work, and tell the after hooks and the listeners how it ended."""
+    job = attempt.job
+    try:
+        performed = _rescued(attempt)
+    except BaseException as raised:
+        pause = groups.pause(raised)
+        attempt.error, attempt.ended = as_raised(raised) if pause is None else pause, True
+        if pause is None:
+            events.emit("error", job, attempt.error)
+        if attempt.error is raised:
+            raise
+    else:
+        attempt.ended = True
+        for hook in spec_of(job).hooks.after_perform if performed else ():
+            events.quietly(attempt.bound(hook), job)
+        events.emit("after", job)
+    if attempt.error is not None:
+        raise attempt.error
+
+
+def _rescued(attempt: _Attempt) -> bool:
+    """Returns whether `perform` returned, rather than a handler or an around hook saving it."""
+    job: Any = attempt.job
+    hooks, performed = spec_of(job).hooks, False
+    try:
+        for hook in hooks.before_perform:
+            attempt.bound(hook)(job)
+        # An error from an around hook's second half fails the attempt: that half may be a commit.
+        with contextlib.ExitStack() as arounds:
+            attempt.enter(hooks.around_perform, arounds)
+            attempt.result = awaiting.call(job.perform)
+            performed = True
+        return performed
     except Exception as error:
-        if handler := spec_of(job).hooks.rescuer(job, error):
-            return awaiting.call(handler, error)
-        raise
-
-
-def _hooked(job: Any) -> Any:
-    hooks = spec_of(job).hooks
-    for hook in hooks.before_perform:
-        awaiting.call(hook, job)
-    done, result = False, None
-    # An error from an around hook's second half fails the attempt: that half may be a commit.
-    with contextlib.ExitStack() as arounds:
-        for around in hooks.around_perform:
-            arounds.enter_context(around(job))
-        result = awaiting.call(job.perform)
-        done = True
-    for hook in hooks.after_perform if done else ():
-        events.quietly(hook, job)
-    return result
+        if not (handler := hooks.rescuer(job, as_raised(error))):
+            raise
+        attempt.result = handler()
+        return False

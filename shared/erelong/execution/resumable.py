@@ -1,6 +1,5 @@
 """Steps and cursors, which let a long job stop at a checkpoint and go on in a new invocation."""
 
-import contextlib
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Generic, TypeVar, cast
@@ -10,6 +9,7 @@ from erelong.execution.fields.codec import Mismatch
 from erelong.execution.fields.containers import JSON
 from erelong.model import bounds
 from erelong.model.directives import Fail, OutOfTime
+from erelong.util import contexts
 from erelong.util.text import to_json
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ def _copy(key: str, value: object) -> Any:
         raise Fail(f"{key}{error.path} cannot be saved: {error.problem}") from None
 
 
-@contextlib.contextmanager
+@contexts.contextmanager
 def _may_be_tried_again(job: CurrentJob, name: str) -> Iterator[None]:
     try:
         yield

@@ -6,12 +6,16 @@ It is wider than the `around` event: it covers loading arguments, limits' keys a
 import contextlib
 from collections.abc import Callable, Iterator
 
+from erelong.execution import events
+from erelong.util import contexts
+
 registered: list[Callable[[], contextlib.AbstractContextManager[None]]] = []
 
 
-@contextlib.contextmanager
+@contexts.contextmanager
 def entered() -> Iterator[None]:
+    """A scope that raises, on the way in or out, is logged and changes no outcome."""
     with contextlib.ExitStack() as stack:
         for scope in registered:
-            stack.enter_context(scope())
+            events.enter_quietly(stack, scope, None)
         yield

@@ -46,3 +46,7 @@ class OutOfTime(BaseException):
 
 class ProcessEnded(BaseException):
     """Stands for the end of the process where the real one must live on, as in the local stack."""
+
+
+class Interrupted(BaseException):
+    """Raised inside an attempt to stop it. Guards let it pass until the job's work is done."""

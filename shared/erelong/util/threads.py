@@ -58,7 +58,7 @@ class Task(Generic[R]):
 
     def result(self) -> R:
         self.wait()
-        if self._error:
+        if self._error is not None:
             raise self._error
         return self._value
 

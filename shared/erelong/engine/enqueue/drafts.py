@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from erelong.execution import awaiting, events, rules
+from erelong.execution import events, rules
 from erelong.execution.current import current_context, running_job
 from erelong.execution.fields.codec import Mismatch
 from erelong.execution.fields.containers import JSON
+from erelong.execution.once import Run
 from erelong.execution.spec import Spec
 from erelong.model import bounds
 from erelong.model.directives import Halt
@@ -47,9 +48,10 @@ def draft(job: Any) -> Draft:
         raise InvalidJob(f"Only a Job instance can be enqueued, not {quoted(job)}.")
     if not job._runnable:
         raise InvalidJob(f"{spec.name} has no perform() method.")
-    for hook in spec.hooks.before_enqueue:
-        if awaiting.call(hook, job) is False:
-            raise Halt(f"{hook.__qualname__} returned False.")
+    with Run(job) as run:
+        for hook in spec.hooks.before_enqueue:
+            if run.bound(hook)(job) is False:
+                raise Halt(f"{hook.__qualname__} returned False.")
     made = compose(
         spec.name,
         spec.arguments.encode(job),

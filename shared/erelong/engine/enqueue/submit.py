@@ -7,6 +7,7 @@ from erelong.engine import next_step, wakeups
 from erelong.engine.enqueue import idempotency, storing
 from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import events
+from erelong.execution.once import Run
 from erelong.execution.spec import spec_of
 from erelong.model import bounds, transitions
 from erelong.model.errors import ServiceError
@@ -14,6 +15,7 @@ from erelong.model.states import State
 from erelong.store import ledger
 from erelong.util import clock, threads
 from erelong.util.chunks import chunks
+from erelong.util.contexts import Intact
 
 WINDOW = 2000  # the most drafts to submit at once
 _CHUNK = 50  # two DynamoDB batches and five SQS batches
@@ -22,23 +24,26 @@ _CHUNKS_AT_ONCE = 6
 
 def submit(drafts: Sequence[Draft]) -> None:
     """Enqueue, inside the jobs' hooks. A draft that AWS refused is left with its `error`."""
-    hooked = [draft for draft in drafts if draft.job is not None]
-    entered: list[tuple[Draft, contextlib.ExitStack]] = []
-    with contextlib.ExitStack() as unless_submitted:
-        for draft in hooked:
+    hooked = [(draft, Run(draft.job)) for draft in drafts if draft.job is not None]
+    entered: list[tuple[Draft, Run, contextlib.ExitStack]] = []
+    unless_submitted = contextlib.ExitStack()
+    with Intact(lambda: unless_submitted):
+        for draft, run in hooked:
             if arounds := spec_of(draft.job).hooks.around_enqueue:
-                entered.append((draft, unless_submitted.enter_context(contextlib.ExitStack())))
-                for around in arounds:
-                    entered[-1][1].enter_context(around(draft.job))
+                entered.append((draft, run, unless_submitted.enter_context(contextlib.ExitStack())))
+                with run:
+                    run.enter(arounds, entered[-1][2])
         _submit(drafts)
         unless_submitted.pop_all()
     # Whatever a hook raises now, the caller must still learn which jobs were accepted.
-    for draft, stack in reversed(entered):
-        events.quietly(_leave, draft.job, stack, draft.error)
-    for draft in hooked:
+    for draft, run, stack in reversed(entered):
+        with run:
+            events.quietly(_leave, draft.job, stack, draft.error)
+    for draft, run in hooked:
         if draft.created and not draft.error:
             for hook in spec_of(draft.job).hooks.after_enqueue:
-                events.quietly(hook, draft.job)
+                with run:
+                    events.quietly(run.bound(hook), draft.job)
 
 
 def withdraw(drafts: Sequence[Draft]) -> None:

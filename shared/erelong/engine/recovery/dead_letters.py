@@ -10,6 +10,7 @@ from erelong.engine.run import intake
 from erelong.engine.run.consume import Verdict, guarded, hand_back, not_before
 from erelong.engine.run.host import Host
 from erelong.execution import awaiting, current, events, registry, scopes
+from erelong.execution.once import Run
 from erelong.features.workflows import batches
 from erelong.model import bounds, messages, transitions
 from erelong.model.decide import Decision, decide
@@ -134,11 +135,11 @@ def _call_hooks(record: Record) -> bool:
                 spec.hooks.failed or events.heard("failed")
             ):
                 job = payloads.load_if_possible(record, spec)
-            with awaiting.one_loop():
+            with Run(job) as run, awaiting.one_loop():
                 for hook in spec.hooks.failed if spec and job is not None else ():
-                    awaiting.call(hook, job, last)
-        except (Exception, SystemExit) as error:
-            events.log_ignored(_call_hooks, job, error)
+                    run.bound(hook)(job, last)
+        except BaseException as error:
+            events.ignore(_call_hooks, job, error)
             ok = False
         if ok or record.hook_tries >= bounds.MAX_HOOK_TRIES:
             events.emit("failed", job, last)
