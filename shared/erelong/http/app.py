@@ -1,4 +1,4 @@
-"""The routes. template.yaml lists the same ones for API Gateway."""
+"""Finding a request's route, and turning an error into its answer."""
 
 import threading
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 
 from erelong.engine import telemetry
-from erelong.http import enqueue, openapi, stored
-from erelong.http.problems import problem, respond, status_of
+from erelong.http.problems import problem, status_of
+from erelong.http.routes import ROUTES, Route
 from erelong.model.errors import ServiceError
 
 _app = APIGatewayHttpResolver()
@@ -19,39 +19,15 @@ def resolve(event: dict[str, Any], context: Any) -> dict[str, Any]:
         return _app.resolve(event, context)
 
 
-@_app.post("/jobs")
-def _enqueue() -> Response[str]:
-    return enqueue.one(_app.current_event.raw_event)
+def _add(route: Route) -> None:
+    def answer(**in_path: str) -> Response[str]:
+        return route.answer(_app.current_event.raw_event, *in_path.values())
+
+    _app.route(route.path.replace("{", "<").replace("}", ">"), route.method)(answer)
 
 
-@_app.post("/jobs/batch")
-def _enqueue_batch() -> Response[str]:
-    return enqueue.many(_app.current_event.raw_event)
-
-
-@_app.get("/jobs")
-def _list() -> Response[str]:
-    return stored.listing(_app.current_event.raw_event)
-
-
-@_app.post("/jobs/redrive")
-def _redrive() -> Response[str]:
-    return stored.redrive(_app.current_event.raw_event)
-
-
-@_app.get("/jobs/<job_id>")
-def _status(job_id: str) -> Response[str]:
-    return stored.status(job_id)
-
-
-@_app.delete("/jobs/<job_id>")
-def _cancel(job_id: str) -> Response[str]:
-    return stored.cancel(job_id)
-
-
-@_app.get("/openapi.json")
-def _describe() -> Response[str]:
-    return respond(200, openapi.document())
+for _route in ROUTES:
+    _add(_route)
 
 
 @_app.not_found

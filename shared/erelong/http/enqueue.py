@@ -7,7 +7,7 @@ from aws_lambda_powertools.event_handler import Response
 from erelong import enqueueing
 from erelong.engine.enqueue import drafts, outside
 from erelong.engine.enqueue.drafts import Draft
-from erelong.http import bodies, idempotency
+from erelong.http import bodies, idempotency, schemas
 from erelong.http.problems import Problem, respond, status_of
 from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted
@@ -24,7 +24,7 @@ def one(event: dict[str, Any]) -> Response[str]:
 
 def many(event: dict[str, Any]) -> Response[str]:
     """Takes `{"jobs": [...]}` or the bare list. Every job is checked before any is enqueued."""
-    dry_run = bodies.query(event, ("dry_run",)).get("dry_run", "false")
+    dry_run = bodies.query(event, schemas.BatchQuery.__struct_fields__).get("dry_run", "false")
     if dry_run not in ("true", "false"):
         raise InvalidJob(f"dry_run is true or false, not {quoted(dry_run)}.")
     body, key = bodies.read_json(event), _key(event)
@@ -46,9 +46,9 @@ def many(event: dict[str, Any]) -> Response[str]:
                 raise Problem(status, f"jobs[{index}]: {error}", index=index) from None
             raise
     if dry_run == "true":
-        return respond(200, {"valid": len(todo)})
+        return respond(200, schemas.ValidJobs(len(todo)))
     _enqueue(todo, key, body)
-    return respond(202, {"jobs": [_accepted(draft) for draft in todo]})
+    return respond(202, schemas.AcceptedJobs([_accepted(draft) for draft in todo]))
 
 
 def _key(event: dict[str, Any]) -> str | None:
@@ -79,5 +79,5 @@ def _enqueue(todo: list[Draft], key: str | None, body: Any) -> None:
     idempotency.check(fingerprint, [draft for draft in todo if not draft.unique])
 
 
-def _accepted(draft: Draft) -> dict[str, object]:
-    return {"id": draft.record.id, "state": draft.record.state, "created": draft.created}
+def _accepted(draft: Draft) -> schemas.Accepted:
+    return schemas.Accepted(draft.record.id, draft.record.state, draft.created)

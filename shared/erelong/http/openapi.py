@@ -1,15 +1,22 @@
-"""`GET /openapi.json`, with a schema for each of the application's jobs."""
+"""The OpenAPI document, made from the routes, their types and the application's jobs."""
 
 import re
+from collections.abc import Sequence
 from http import HTTPStatus
+from typing import TYPE_CHECKING, Any
 
-from erelong.admin.jobs import CURSOR, Json
+import msgspec
+
+from erelong.admin.jobs import Json
 from erelong.http import catalogue, schemas
-from erelong.http.schemas import COUNT, FLAG, TEXT, answer, array, optional, ref
-from erelong.http.stored import MAX_PAGE
 from erelong.model import bounds
 from erelong.util import ids
 
+if TYPE_CHECKING:
+    from erelong.http.routes import Route
+
+_REF = "#/components/schemas/{name}"
+_NULL = {"type": "null"}
 _SIGNED = {
     "type": "apiKey",
     "name": "Authorization",
@@ -19,84 +26,99 @@ _SIGNED = {
 }
 
 
-def document() -> Json:
+def document(routes: Sequence["Route"]) -> Json:
     """`x-jobs` is the catalogue that the CLI and the dashboard read."""
     jobs = catalogue.jobs()
-    named = {_component(job["name"]): schemas.new_job(job) for job in jobs}
-    any_job: Json = {"oneOf": list(map(ref, named))} if named else {"not": {}}
+    components = _new_jobs(jobs)
+    paths: Json = {}
+    for route in routes:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, components)
     return {
         "openapi": "3.1.0",
         "info": {"title": "Erelong", "version": "1"},
         "security": [{"iam": []}],
-        "paths": _paths(),
-        "components": {
-            "securitySchemes": {"iam": _SIGNED},
-            "schemas": {**schemas.FIXED, "NewJob": any_job, **named},
-        },
+        "paths": paths,
+        "components": {"securitySchemes": {"iam": _SIGNED}, "schemas": components},
         "x-jobs": jobs,
     }
 
 
-def _component(job: str) -> str:
-    """A component's name has fewer characters to choose from than a job's."""
-    plain = re.sub(r"[^A-Za-z0-9._-]", "_", job)
-    return f"Job.{job}" if plain == job else f"Job.{plain}.{ids.derived(job, length=8)}"
+def _operation(route: "Route", components: Json) -> Json:
+    def content(kind: Any, media: str = "json") -> Json:
+        return {f"application/{media}": {"schema": _schema(kind, components)}}
 
-
-def _paths() -> Json:
-    key_text = schemas.text(bounds.MAX_KEY_LENGTH, "A repeat with the same body gives the same job")
-    key = _parameter("Idempotency-Key", "header", key_text)
-    job_id = [{**_parameter("id", "path", TEXT), "required": True}]
-    query = {
-        **schemas.FILTERS,
-        "limit": {"type": "integer", "minimum": 1, "maximum": MAX_PAGE, "default": 50},
-        "cursor": {**TEXT, "pattern": f"^{CURSOR}$"},
-    }
-    listing = [_parameter(name, "query", schema) for name, schema in query.items()]
-    page = answer(jobs=array(ref("Summary")), cursor=optional(TEXT))
-    batch = {202: answer(jobs=array(ref("Accepted"))), 200: answer(valid=COUNT)}
-    dry_run = _parameter("dry_run", "query", FLAG)
-    return {
-        "/jobs": {
-            "post": _operation("enqueue", {202: ref("Accepted")}, [key], body="NewJob"),
-            "get": _operation("listJobs", {200: page}, listing, errors=(422,)),
-        },
-        "/jobs/batch": {"post": _operation("enqueueBatch", batch, [key, dry_run], body="NewJobs")},
-        "/jobs/redrive": {
-            "post": _operation("redrive", {200: ref("Redriven")}, [], body="Redrive")
-        },
-        "/jobs/{id}": {
-            "get": _operation("getJob", {200: ref("Detail")}, job_id, errors=(404,)),
-            "delete": _operation("cancelJob", {200: ref("Detail")}, job_id, errors=(404, 409)),
-        },
-        "/openapi.json": {"get": _operation("describe", {200: {"type": "object"}}, [])},
-    }
-
-
-def _operation(
-    name: str,
-    answers: dict[int, Json],
-    parameters: list[Json],
-    body: str = "",
-    errors: tuple[int, ...] = (),
-) -> Json:
-    problems = dict.fromkeys((*errors, *((400, 413, 422) if body else ()), 503), ref("Problem"))
-    responses = {
-        str(status): {
-            "description": HTTPStatus(status).phrase,
-            "content": {
-                f"application/{'problem+' if status >= 400 else ''}json": {"schema": schema}
-            },
-        }
-        for status, schema in {**answers, **problems}.items()
+    errors = (*route.errors, *((400, 413, 422) if route.body else ()), 503)
+    answers = {status: content(kind) for status, kind in route.answers.items()}
+    answers |= dict.fromkeys(errors, content(schemas.Problem, "problem+json"))
+    responses: Json = {
+        str(status): {"description": HTTPStatus(status).phrase, "content": answer}
+        for status, answer in answers.items()
     }
     responses["403"] = {"description": "API Gateway refused the signature, or the caller's rights"}
-    operation: Json = {"operationId": name, "parameters": parameters, "responses": responses}
-    if body:
-        content = {"application/json": {"schema": ref(body)}}
-        operation["requestBody"] = {"required": True, "content": content}
+    parameters = _parameters(route, components)
+    operation = {"operationId": route.name, "parameters": parameters, "responses": responses}
+    if route.body:
+        operation["requestBody"] = {"required": True, "content": content(route.body)}
     return operation
 
 
-def _parameter(name: str, place: str, schema: Json) -> Json:
-    return {"name": name, "in": place, "schema": schema}
+def _parameters(route: "Route", components: Json) -> list[Json]:
+    found: list[Json] = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in re.findall(r"\{(\w+)\}", route.path)
+    ]
+    if route.takes_key:
+        key = {"name": "Idempotency-Key", "in": "header", "schema": _schema(schemas.Key, {})}
+        found.append({**key, "description": "A repeat with the same body gives the same job"})
+    for name, schema in (_properties(route.query, components) if route.query else {}).items():
+        # A query cannot hold a null. The parameter is left out instead.
+        [given] = [one for one in schema.get("anyOf", [schema]) if one != _NULL]
+        found.append({"name": name, "in": "query", "schema": given})
+    return found
+
+
+def _schema(kind: Any, components: Json) -> Json:
+    """The schema of a type, or of a component by name. Adds what it refers to to `components`."""
+    if isinstance(kind, str):
+        return {"$ref": _REF.format(name=kind)}
+    [schema], used = msgspec.json.schema_components([kind], ref_template=_REF)
+    components.update(used)
+    return schema
+
+
+def _properties(struct: type, components: Json) -> Json:
+    _schema(struct, components)
+    properties: Json = components.pop(struct.__name__)["properties"]
+    return properties
+
+
+def _new_jobs(jobs: list[Json]) -> Json:
+    """The components for the bodies that enqueue the application's jobs."""
+    options = _properties(schemas.JobOptions, {})
+    named = {_component(job["name"]): _new_job(job, options) for job in jobs}
+    many = {"type": "array", "items": _schema("NewJob", {}), "maxItems": bounds.MAX_HTTP_BATCH}
+    return {
+        "NewJob": {"oneOf": [_schema(name, {}) for name in named]} if named else {"not": {}},
+        "NewJobs": {"anyOf": [_object({"jobs": many}, required=["jobs"]), many]},
+        **named,
+    }
+
+
+def _new_job(job: Json, options: Json) -> Json:
+    data, required = job["schema"], ["job", "data"]
+    if not data["required"]:
+        data, required = {"anyOf": [data, _schema(schemas.Empty, {}), _NULL]}, ["job"]
+    name = {"type": "string", "enum": [job["name"], *job["aliases"]]}
+    body = _object({"job": name, "data": data, **options}, required)
+    return {**body, "description": job["description"]}
+
+
+def _object(properties: Json, required: list[str]) -> Json:
+    closed = {"type": "object", "additionalProperties": False}
+    return {**closed, "properties": properties, "required": required}
+
+
+def _component(job: str) -> str:
+    """OpenAPI allows fewer characters in a component's name than a job's name may have."""
+    plain = re.sub(r"[^A-Za-z0-9._-]", "_", job)
+    return f"Job.{job}" if plain == job else f"Job.{plain}.{ids.derived(job, length=8)}"

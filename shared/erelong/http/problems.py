@@ -2,9 +2,11 @@
 
 from http import HTTPStatus
 
+import msgspec
 from aws_lambda_powertools.event_handler import Response
 
 from erelong.engine.actions import WrongState
+from erelong.http import schemas
 from erelong.model.directives import Halt
 from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, RecordNotFound
 from erelong.util.text import to_json
@@ -22,8 +24,8 @@ def respond(status: int, body: object, **headers: str) -> Response[str]:
 
 def problem(status: int, detail: str, **extra: object) -> Response[str]:
     detail = detail.encode(errors="backslashreplace").decode()
-    title = HTTPStatus(status).phrase
-    document = {"type": "about:blank", "title": title, "status": status, "detail": detail, **extra}
+    standard = schemas.Problem("about:blank", HTTPStatus(status).phrase, status, detail)
+    document = msgspec.structs.asdict(standard) | extra
     return Response(status, "application/problem+json", to_json(document))
 
 

@@ -1,31 +1,30 @@
 """The routes that read or change stored jobs."""
 
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from aws_lambda_powertools.event_handler import Response
 
 from erelong.admin import bulk, detail, filters, jobs, queries
-from erelong.admin.queries import Filter
 from erelong.engine import actions
 from erelong.engine.actions import Action
 from erelong.engine.enqueue import outside
-from erelong.http import bodies
+from erelong.http import bodies, schemas
 from erelong.http.problems import Problem, respond
-from erelong.model import bounds, checks
-from erelong.model.errors import InvalidJob, quoted
+from erelong.model import checks
+from erelong.model.errors import InvalidJob
 from erelong.model.states import State
 from erelong.util import clock
 
-MAX_PAGE = 200
-REDRIVE_FILTERS = tuple(name for name in Filter._fields if name != "state")
+_Body = TypeVar("_Body", bound=msgspec.Struct)
 _SECONDS = 20  # for work on many jobs. API Gateway waits for 30
 
 
-def status(job_id: str) -> Response[str]:
+def status(event: dict[str, Any], job_id: str) -> Response[str]:
     return respond(200, detail.of(queries.find(job_id), quick=True))
 
 
-def cancel(job_id: str) -> Response[str]:
+def cancel(event: dict[str, Any], job_id: str) -> Response[str]:
     record = actions.cancel(queries.find(job_id), clock.now() + clock.span(_SECONDS))
     if record.state is State.CANCELLED:
         return respond(200, detail.of(record, quick=True))
@@ -33,47 +32,40 @@ def cancel(job_id: str) -> Response[str]:
 
 
 def listing(event: dict[str, Any]) -> Response[str]:
-    query = bodies.query(event, (*Filter._fields, "limit", "cursor"))
+    query = bodies.query(event, schemas.ListQuery.__struct_fields__)
     limit, cursor = query.pop("limit", "50"), query.pop("cursor", "")
     size = checks.count(
-        "limit", int(limit) if limit.isdecimal() and len(limit) < 9 else limit, MAX_PAGE
+        "limit", int(limit) if limit.isdecimal() and len(limit) < 9 else limit, schemas.MAX_PAGE
     )
     return respond(200, jobs.listing(filters.parse(query), size, cursor))
 
 
 def redrive(event: dict[str, Any]) -> Response[str]:
-    bodies.query(event, ())
-    body = outside.an_object(bodies.read_json(event), ("ids", *REDRIVE_FILTERS, "all", "dry_run"))
-    job_ids, everything, dry_run = _ids(body), _flag(body, "all"), _flag(body, "dry_run")
-    if not (job_ids or body or everything):
+    body = _body(event, schemas.Redrive)
+    given = {name: getattr(body, name) for name in schemas.Filters.__struct_fields__}
+    if not (body.ids or any(given.values()) or body.all):
         raise InvalidJob('Say which jobs to redrive: give "ids", a filter or "all": true.')
-    wanted = filters.parse(body)
-    until = jobs.timestamp(min(wanted.until, clock.now()))
+    job_ids = [checks.text("An id", job_id, 80) for job_id in body.ids or ()]
+    wanted, dry_run = filters.parse(given), bool(body.dry_run)
+    until = min(wanted.until, clock.now())
     report = bulk.apply(Action.REDRIVE, job_ids, wanted, dry_run=dry_run, seconds=_SECONDS)
-    return respond(
-        200,
-        {
-            "redriven": report["done"],
-            "failed": list(report["failed"]),
-            "skipped": list(report["skipped"]),
-            "reasons": report["failed"] | report["skipped"],
-            "more": report["more"],
-            "until": until,  # for the next call, so that a job that has died again is left dead
-        },
+    answer = schemas.Redriven(
+        redriven=report["done"],
+        failed=list(report["failed"]),
+        skipped=list(report["skipped"]),
+        reasons=report["failed"] | report["skipped"],
+        more=report["more"],
+        until=clock.to_datetime(until),
     )
+    return respond(200, answer)
 
 
-def _ids(body: dict[str, Any]) -> list[str]:
-    if "ids" not in body:
-        return []
-    given = body.pop("ids")
-    if not isinstance(given, list) or not 1 <= len(given) <= bounds.MAX_HTTP_BATCH:
-        raise InvalidJob(f'"ids" must be a list of 1 to {bounds.MAX_HTTP_BATCH:,} ids.')
-    return [checks.text("An id", job_id, 80) for job_id in given]
-
-
-def _flag(body: dict[str, Any], name: str) -> bool:
-    value = body.pop(name, False)
-    if not isinstance(value, bool):
-        raise InvalidJob(f'"{name}" is true or false, not {quoted(value)}.')
-    return value
+def _body(event: dict[str, Any], kind: type[_Body]) -> _Body:
+    """The body of a route that takes no query, checked against its type."""
+    bodies.query(event, ())
+    given = outside.an_object(bodies.read_json(event), kind.__struct_fields__)
+    try:
+        return msgspec.convert(given, kind)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        raise InvalidJob(f'"{place.rstrip("`") or "body"}": {problem}.') from None

@@ -90,7 +90,8 @@ def _options(given: dict[str, Any]) -> dict[str, Any]:
     if "delay" in given:
         found["delay"] = _length(given["delay"])
     for name in ("at", "available_at", "deadline"):
-        if name in given and (name, given[name]) != ("available_at", 0):
+        at_once = name == "available_at" and given.get(name) == 0 and given[name] is not False
+        if name in given and not at_once:
             found[name.removeprefix("available_")] = at = moment(name, given[name])
             checks.moment(name, at)  # here, so that an error names the key that was given
     return options.merged({}, found)
