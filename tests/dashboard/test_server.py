@@ -71,7 +71,7 @@ def test_it_listens_on_loopback_only(server):
 
 def test_another_website_can_neither_read_nor_act(ask, server):
     handle = Pay().enqueue(delay=60)
-    cancel, port = {"action": "cancel", "ids": [handle.id]}, server.server_port
+    cancel, port = {"action": "cancel", "ids": [handle.id]}, server.server_address[1]
     rebound = {"Host": f"other.example:{port}", "Origin": f"http://other.example:{port}"}
     for headers in [
         rebound,
@@ -213,5 +213,6 @@ def test_the_command_serves_the_stack_until_it_is_interrupted(stack, monkeypatch
 
 
 def test_a_port_in_use_is_named(server):
-    with pytest.raises(erelong.ErelongError, match=f"cannot use port {server.server_port}"):
-        dashboard.server(server.server_port)
+    port = server.server_address[1]
+    with pytest.raises(erelong.ErelongError, match=f"Port {port} cannot be used"):
+        dashboard.server(port)

@@ -19,8 +19,11 @@ from botocore.credentials import Credentials
 
 from erelong import Job, Sensitive
 from erelong.adapters import MemoryAdapter
-from erelong.dev import loopback
+from erelong.admin import loopback
+from erelong.admin.queries import Filter
+from erelong.engine.enqueue import outside
 from erelong.execution import registry
+from erelong.http import schemas
 from erelong.store import backend
 
 DOCS = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
@@ -94,11 +97,19 @@ def test_the_document_has_the_templates_routes_and_a_schema_for_each_job(stack):
     described = {(verb.upper(), path) for path, item in document["paths"].items() for verb in item}
     routes = {(route["Method"], route["Path"]) for _, route in stack.functions.triggers("HttpApi")}
     assert described == routes
-    schemas = document["components"]["schemas"]
-    assert all(re.fullmatch(r"[\w.-]+", name, re.ASCII) for name in schemas)
-    ship, refresh = (schemas[one["$ref"].split("/")[-1]] for one in schemas["NewJob"]["oneOf"])
+    components = document["components"]["schemas"]
+    assert all(re.fullmatch(r"[\w.-]+", name, re.ASCII) for name in components)
+    ship, refresh = (
+        components[one["$ref"].split("/")[-1]] for one in components["NewJob"]["oneOf"]
+    )
     assert ship["properties"]["data"]["required"] == ["lines", "colour"]
     assert (ship["description"], refresh["required"]) == ("Send a parcel.", ["job"])
+    assert ship["properties"].keys() == set(outside.KEYS)
+    assert set(re.findall(r"#/components/schemas/([\w.-]+)", str(document))) <= components.keys()
+
+
+def test_the_listing_takes_every_filter():
+    assert set(schemas.ListQuery.__struct_fields__) == {*Filter._fields, "limit", "cursor"}
 
 
 @pytest.mark.slow

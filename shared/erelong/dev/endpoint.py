@@ -19,8 +19,8 @@ from moto.core.routing import get_service_router
 from moto.core.serialize import get_serializer_class
 from werkzeug.exceptions import NotFound
 
-from erelong.dev import loopback
-from erelong.local.api import Reply
+from erelong.admin import loopback
+from erelong.admin.loopback import Reply
 from erelong.local.stack import LocalStack
 from erelong.local.template import REGION
 

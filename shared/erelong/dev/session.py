@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from erelong import dashboard
-from erelong.dev import endpoint, loopback
+from erelong.admin import loopback
+from erelong.dev import endpoint
 from erelong.dev.driver import Driver
 from erelong.dev.narrator import Narrator, narrating
 from erelong.dev.reloader import Reloader

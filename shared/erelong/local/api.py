@@ -5,24 +5,14 @@ import json
 import re
 import uuid
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from erelong.admin.loopback import Reply as Reply
 from erelong.local.functions import FunctionFailed, Functions, PayloadTooLarge
 from erelong.local.needs import Need, arn
 from erelong.local.template import ACCOUNT
 from erelong.util import clock
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: dict[str, str]  # with lower-case names
-    body: bytes
-
-    def json(self) -> Any:
-        return json.loads(self.body)
 
 
 def request(
