@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from erelong.aws import blips
@@ -27,8 +28,14 @@ def call(service: str, operation: str, **params: Any) -> Any:
     try:
         return blips.outlast(service, lambda: getattr(client(service), operation)(**params))
     except Exception as error:
-        code = response_of(error).get("Error", {}).get("Code", "")
-        raise ServiceError(f"{service} {operation} failed: {error}", code) from error
+        raise _failure(service, operation, error) from error
+
+
+def each_page(service: str, operation: str, **params: Any) -> Iterator[Any]:
+    try:
+        yield from client(service).get_paginator(operation).paginate(**params)
+    except Exception as error:
+        raise _failure(service, operation, error) from error
 
 
 def response_of(error: BaseException | None) -> dict[str, Any]:
@@ -41,6 +48,11 @@ def reset() -> None:
     _clients.clear()
     blips.forget()
     _session, _lock = None, threading.Lock()
+
+
+def _failure(service: str, operation: str, error: Exception) -> ServiceError:
+    code = response_of(error).get("Error", {}).get("Code", "")
+    return ServiceError(f"{service} {operation} failed: {error}", code)
 
 
 def _create(service: str) -> Any:

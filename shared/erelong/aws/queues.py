@@ -13,7 +13,7 @@ from erelong.util import clock, threads
 from erelong.util.chunks import chunks
 
 _BATCH = 10
-_SEND_TRIES = 4
+_SEND_TRIES = 8  # over three seconds, to outlast a blip
 _MISSING = ("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist")
 _LONGEST_HIDE = 11 * 3600  # SQS allows 12 hours from the receive
 
@@ -96,6 +96,8 @@ class SqsQueues:
                 if not failed:
                     return {}
                 batch = {entry["Id"]: batch[entry["Id"]] for entry in failed}
+                if tries == _SEND_TRIES - 1 or all(entry.get("SenderFault") for entry in failed):
+                    break
                 clock.back_off(0.025 * 2**tries)
             raise ServiceError(f"SQS refused a message: {failed[0].get('Code')}")
         except ServiceError as error:

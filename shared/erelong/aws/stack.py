@@ -47,8 +47,8 @@ def settings(stack: str) -> Settings:
     return msgspec.json.decode(answer["Parameter"]["Value"], type=Settings)
 
 
-def connect(stack: str) -> Backend:
-    found = settings(stack)
+def connect(stack: str, found: Settings | None = None) -> Backend:
+    found = found or settings(stack)
     queues = SqsQueues(stack)
     return Backend(
         stack=stack,

@@ -8,7 +8,7 @@ import typer
 from erelong.admin import bulk, filters, jobs
 from erelong.admin.jobs import Json
 from erelong.admin.queries import Filter
-from erelong.cli import mistakes, options, output
+from erelong.cli import asking, mistakes, options, output
 from erelong.cli.stacks import on_stack
 from erelong.engine.actions import Action
 from erelong.model.errors import InvalidJob
@@ -91,13 +91,7 @@ def _by_filter(
 def _confirm(action: Action, count: int, wanted: Filter) -> None:
     states = wanted.state or " or ".join(bulk.STATES[action])
     question = f"{_VERBS[action][0]} {output.jobs(count)} ({states}) in {backend.current().stack}?"
-    try:
-        agreed = typer.confirm(question, err=True)
-    except typer.Abort:
-        agreed = False
-    if not agreed:
-        output.tell("Nothing was changed. To go ahead without being asked, give --yes.")
-        raise typer.Exit(mistakes.FELL_SHORT)
+    asking.confirm(question)
 
 
 def _apply(
