@@ -11,8 +11,10 @@ lint: .venv-check/installed
 	$(CHECK)/lint-imports --no-logo
 
 # On Python 3.13, and with the slow tests: a browser, real processes, `sam build`, fresh installs.
-test-all: .venv-check/installed .venv-sam/installed
+# Then the Django tests again, on its long-term release.
+test-all: .venv-check/installed .venv-sam/installed .venv-django-lts/installed
 	PYTHON313="$(NEEDS_313)" $(CHECK)/pytest -q -n auto -rs $(ARGS)
+	.venv-django-lts/bin/pytest -q tests/django
 
 soak: .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m simulation $(ARGS)
@@ -27,8 +29,15 @@ lock: .venv-check/installed
 	$(COMPILE) 3.13 requirements/check.in -o requirements/check.txt
 	$(COMPILE) 3.13 requirements/sam.in -o requirements/sam.txt
 	$(COMPILE) 3.13 requirements/peers.in -o requirements/peers.txt
+	$(COMPILE) 3.11 requirements/django-lts.in -o requirements/django-lts.txt
+	$(COMPILE) 3.13 requirements/emulator.in -o requirements/emulator.txt
 
 .venv-check/installed: requirements/dev.txt requirements/check.txt
 	$(call environment,.venv-check,$(NEEDS_313))
 	$(CHECK)/pip install --quiet --no-deps -r requirements/check.txt
+	@touch $@
+
+.venv-django-lts/installed: requirements/dev.txt requirements/django-lts.txt
+	$(call environment,.venv-django-lts,$(PYTHON))
+	.venv-django-lts/bin/pip install --quiet --no-deps -r requirements/django-lts.txt
 	@touch $@

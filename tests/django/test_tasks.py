@@ -13,6 +13,7 @@ import pytest
 import djangosite
 import erelong
 
+pytest.importorskip("django", minversion="6")
 djangosite.start()
 
 from django.tasks import default_task_backend, signals, task, task_backends

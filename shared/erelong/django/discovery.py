@@ -7,11 +7,12 @@ import sys
 from django.apps import apps
 from django.conf import settings
 from django.db import connections
-from django.tasks import Task, task_backends
 from django.utils.module_loading import module_has_submodule
 
 import django
 from erelong.execution import registry
+
+HAS_TASKS = django.VERSION >= (6, 0)
 
 
 def setup() -> None:
@@ -29,7 +30,14 @@ def discover() -> None:
     # A task may be declared anywhere, but one that a view enqueues is imported by this.
     if urls := getattr(settings, "ROOT_URLCONF", None):
         importlib.import_module(urls)
-    # `using(backend=...)` can move a task to a backend that never saw it declared.
+    if HAS_TASKS:
+        _declare_tasks()
+
+
+def _declare_tasks() -> None:
+    """`using(backend=...)` can move a task to a backend that never saw it declared."""
+    from django.tasks import Task, task_backends
+
     tasks = [
         value
         for module in list(sys.modules.values())

@@ -12,7 +12,7 @@ import pytest
 @functools.cache
 def start():
     """Set Django up and create the tables, or skip the calling module."""
-    django = pytest.importorskip("django", minversion="6")
+    django = pytest.importorskip("django", minversion="5.2")
     from django.core.management import call_command
 
     folder = os.environ["DJANGOSITE_FOLDER"] = tempfile.mkdtemp()
