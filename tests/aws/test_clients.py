@@ -55,12 +55,6 @@ def test_requests_and_answers_are_those_of_a_plain_client(server):
         assert exchanges(clients.client) == plain
 
 
-def test_the_shortcuts_fit_this_release_of_botocore(server):
-    with pointed_at(server):
-        for service in ("dynamodb", "sqs"):
-            assert "serialize_to_request" in vars(clients.client(service)._serializer)
-
-
 @pytest.mark.parametrize("kind", ["service-2", "endpoint-rule-set-1"])
 def test_a_service_is_described_as_botocore_describes_it(kind):
     plain = botocore.session.get_session().get_component("data_loader")

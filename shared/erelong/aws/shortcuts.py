@@ -5,24 +5,22 @@ The requests, their signatures and retries, and the certificate checks stay boto
 
 import contextlib
 import functools
-import json
 import threading
 from typing import Any
 
 import msgspec
 
-# What Erelong sends to these, and reads from them, holds no blob and no timestamp.
+# What Erelong reads from these holds no blob and no timestamp, so their JSON needs no conversion.
 _PLAIN_JSON = ("dynamodb", "sqs")
 
 
 def take(client: Any) -> None:
     model = client.meta.service_model
-    # Two of them reach inside botocore. With a release that is built otherwise, it is just slower.
+    if model.service_name in _PLAIN_JSON and model.resolved_protocol == "json":
+        client.meta.events.register("before-parse", _parse_plainly)
+    # If a release of botocore moves these private names, connecting is only slower.
     with contextlib.suppress(AttributeError, KeyError):
         _read_authorities_once(client._endpoint.http_session._manager.connection_pool_kw)
-        if model.service_name in _PLAIN_JSON and model.resolved_protocol == "json":
-            client.meta.events.register("before-parse", _parse_plainly)
-            _serialize_plainly(client._serializer)
 
 
 def _read_authorities_once(pool: dict[str, Any]) -> None:
@@ -35,19 +33,6 @@ def _read_authorities_once(pool: dict[str, Any]) -> None:
             read(*places, **named)
 
     context.load_verify_locations = once
-
-
-def _serialize_plainly(serializer: Any) -> None:
-    """The parameters are already what goes on the wire, so they need no walk through the model."""
-    by_model = serializer.serialize_to_request
-
-    def serialize(params: dict[str, Any], operation: Any) -> Any:
-        try:
-            return {**by_model({}, operation), "body": json.dumps(params).encode()}
-        except TypeError:  # a tracing library has added a binary attribute
-            return by_model(params, operation)
-
-    serializer.serialize_to_request = serialize
 
 
 def _parse_plainly(
