@@ -1,13 +1,19 @@
 """Where alerts go: the SNS topic, and the chats and webhooks whose URLs are in SSM."""
 
+import contextlib
+import contextvars
 import functools
+import logging
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from erelong.aws.clients import call, client
 from erelong.model.errors import ServiceError
 from erelong.model.ports import Alert, Channel
 from erelong.util.inert import without_markup, without_mentions
+
+_using_a_url = contextvars.ContextVar("erelong.using_an_alert_url", default=False)
 
 
 class Topic:
@@ -35,7 +41,7 @@ def chats(stack: str) -> dict[str, Channel]:
 
 
 def unusable_chats(stack: str) -> list[str]:
-    return [name for name, url in _urls(stack).items() if not _parsed(url)]
+    return [name for name, url in _urls(stack).items() if not _is_usable(url)]
 
 
 def _urls(stack: str) -> dict[str, str]:
@@ -49,17 +55,36 @@ def _urls(stack: str) -> dict[str, str]:
     return {name: str(url).strip() for name, url in urls.items()}
 
 
-def _parsed(url: str) -> Any:
-    """An Apprise object, which is empty if the URL is not one that it knows."""
+def _is_not_ours(record: logging.LogRecord) -> bool:
+    return not _using_a_url.get()
+
+
+@contextlib.contextmanager
+def _apprise(url: str) -> Iterator[Any]:
+    """An Apprise object, which is empty if the URL is not one that it knows.
+
+    The URL is a secret, and these libraries log it. Their lines are dropped for this call alone.
+    """
     import apprise
 
-    apprise.logger.disabled = True  # its messages can hold the URL, which is a secret
-    return apprise.Apprise(url)
+    for name in ("apprise", "urllib3.connectionpool", "urllib3.connection", "urllib3.poolmanager"):
+        logging.getLogger(name).addFilter(_is_not_ours)
+    token = _using_a_url.set(True)
+    try:
+        yield apprise.Apprise(url)
+    finally:
+        _using_a_url.reset(token)
+
+
+def _is_usable(url: str) -> bool:
+    with _apprise(url) as chat:
+        return bool(chat)
 
 
 def _notify(name: str, url: str, alert: Alert) -> None:
-    if not (chat := _parsed(url)):
-        raise ServiceError(f"The alert URL {name!r} is not one that Apprise knows.")
     title, text = without_markup(alert.title), without_markup(alert.text)
-    if not chat.notify(text, title, notify_type="failure", body_format="text"):
-        raise ServiceError(f"The alert channel {name!r} did not take the alert.")
+    with _apprise(url) as chat:
+        if not chat:
+            raise ServiceError(f"The alert URL {name!r} is not one that Apprise knows.")
+        if not chat.notify(text, title, notify_type="failure", body_format="text"):
+            raise ServiceError(f"The alert channel {name!r} did not take the alert.")
