@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import botocore.session
+from botocore import xform_name
 from botocore.config import Config
 from botocore.exceptions import ClientError
 from moto.core import request as moto_request
@@ -91,7 +92,7 @@ class Endpoint:
     def _call(self, service: str, operation: str, params: dict[str, Any]) -> tuple[int, Any]:
         """The status, or zero for the usual one, and the result or the error."""
         try:
-            answer = self._client(service)._make_api_call(operation, params)
+            answer = getattr(self._client(service), xform_name(operation))(**params)
         except ClientError as error:
             return _status(error.response), _Refused(error.response)
         except ConnectionError:  # the server drops the connection

@@ -75,6 +75,5 @@ def stopped_clock() -> Iterator[Callable[[int], None]]:
         def sleep(seconds: float) -> Any:
             move_to(clock.now() + clock.span(seconds))
 
-        # One thread's retries must not move the clock under the others.
-        with mock.patch.multiple(clock, sleep=sleep, back_off=lambda seconds: None, offset=0):
+        with clock.stopped(sleep):
             yield move_to

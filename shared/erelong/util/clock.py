@@ -1,8 +1,9 @@
 """Time, as whole microseconds since the epoch, so that no delay is ever rounded down."""
 
+import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 
 SECOND = 1_000_000
@@ -15,14 +16,28 @@ Duration = timedelta | float
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 
-# The test adapter moves `offset`; the local stack replaces `sleep`, since its clock is stopped.
-offset = 0
+offset = 0  # how far the test adapter has moved the clock ahead
 sleep: Callable[[float], None] = time.sleep
+_backs_off = True
+
+
+@contextlib.contextmanager
+def stopped(pass_time: Callable[[float], None]) -> Iterator[None]:
+    """For a block in which the system's clock is stopped, and `pass_time` moves it forward."""
+    global offset, sleep, _backs_off
+    before = offset, sleep, _backs_off
+    # Back-offs are skipped, or one thread's retries would move the clock under the others.
+    offset, sleep, _backs_off = 0, pass_time, False
+    try:
+        yield
+    finally:
+        offset, sleep, _backs_off = before
 
 
 def back_off(seconds: float) -> None:
-    """A pause before an AWS call is tried again. The local stack skips it."""
-    sleep(seconds)
+    """A pause before an AWS call is tried again."""
+    if _backs_off:
+        sleep(seconds)
 
 
 def now() -> int:
