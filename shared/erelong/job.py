@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Self, Unpack, dataclass_transform
 from erelong import enqueueing
 from erelong.engine.enqueue import options as enqueue_options
 from erelong.engine.enqueue.options import Options
-from erelong.execution import current, mistakes, registry
+from erelong.execution import current, mistakes, registry, secrets
+from erelong.execution.masking import MASK
 from erelong.execution.perform import perform
-from erelong.execution.secrets import MASK
 from erelong.execution.spec import ClassOptions, Spec
 from erelong.handle import Handle
 from erelong.model.errors import InvalidDefinition, InvalidJob
@@ -87,7 +87,8 @@ class Job:
             scheduled_for=clock.to_datetime(clock.now()),
             context=current.current_context(),
         )
-        with current.running(job):
+        with secrets.remembered_on_error(self), current.running(job):
+            secrets.remember_job(self)
             return perform(self)
 
     # Each class's own hook is called, so none needs to call super(). docs/hooks.md has the order.

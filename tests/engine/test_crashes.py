@@ -340,7 +340,7 @@ ERRORS = {
     "characters": lambda: ValueError("\0\ud800\uffff\x1b[2J\n" * 1000),
     "long name": lambda: type("É" * 5000, (Exception,), {})(),
     "no name": lambda: type("", (Exception,), {})(),
-    "group": lambda: ExceptionGroup("many", [ValueError("x" * 10_000)] * 1000),
+    "group": lambda: ExceptionGroup("many", [OSError("x" * 10_000)] * 1000),
     "not an Exception": KeyboardInterrupt,
 }
 

@@ -1,11 +1,12 @@
 """A stored job's arguments, fit to show: sensitive ones masked and large ones clipped."""
 
+from itertools import repeat
 from typing import Any
 
 import msgspec
 
-from erelong.execution import registry
-from erelong.execution.secrets import MASK
+from erelong.execution import stored_secrets
+from erelong.execution.masking import MASK
 from erelong.model import bounds
 from erelong.model.errors import ServiceError
 from erelong.model.record import UNREADABLE, Record
@@ -22,12 +23,14 @@ def shown(record: Record) -> tuple[dict[str, Any], str | None]:
     if record.blob and record.state in FINISHED:
         return {}, "They were large, so they were removed when the job finished."
     try:
-        fields = msgspec.json.decode(payloads.read(record), type=dict[str, msgspec.Raw])
+        payload = payloads.read(record)
+        fields = msgspec.json.decode(payload, type=dict[str, msgspec.Raw])
     except (ServiceError, msgspec.DecodeError) as error:
         return {}, f"They cannot be read: {error}"
     if record.job == UNREADABLE:
-        return {"body": _clipped(_without_data(fields["body"]))}, None
-    sensitive, note = _sensitive(record), None
+        body = stored_secrets.unreadable(msgspec.json.decode(fields["body"]))[0]
+        return {"body": _clipped(msgspec.Raw(to_json(body).encode()))}, None
+    sensitive, note = stored_secrets.names(record), None
     if sensitive is None:
         sensitive = tuple(fields)
         note = "All are masked until the job meets its class, which says which are sensitive."
@@ -35,24 +38,15 @@ def shown(record: Record) -> tuple[dict[str, Any], str | None]:
         note = "Large ones are clipped."
     kept = list(fields.items())[:_FIELDS]
     values = {clip(name, 200): MASK if name in sensitive else _clipped(raw) for name, raw in kept}
+    # Another field may repeat a secret, as a URL does its token. An equal number is chance.
+    others = [
+        name
+        for name, value in values.items()
+        if value != MASK and isinstance(value, str | list | dict)
+    ]
+    masked = stored_secrets.mask(record, payload).json([values[name] for name in others])
+    values.update(zip(others, masked if masked != MASK else repeat(MASK), strict=False))
     return values, note if fields else None
-
-
-def _sensitive(record: Record) -> tuple[str, ...] | None:
-    """None if nobody knows yet: another program sent the job, and no consumer has claimed it."""
-    if spec := registry.find(record.job):
-        return (*record.sensitive, *spec.arguments.sensitive)
-    return record.sensitive if record.sensitive or record.started_at or not record.foreign else None
-
-
-def _without_data(body: msgspec.Raw) -> msgspec.Raw:
-    """A message with a fault in its envelope may still hold a job's sensitive fields."""
-    try:
-        message = msgspec.json.decode(msgspec.json.decode(body).removeprefix("\ufeff"))
-        masked = {**message, "data": dict.fromkeys(message["data"].keys(), MASK)}
-    except (msgspec.DecodeError, RecursionError, LookupError, TypeError, AttributeError):
-        return body
-    return msgspec.Raw(to_json(to_json(masked)))
 
 
 def _clipped(raw: msgspec.Raw) -> Any:

@@ -9,7 +9,9 @@ import msgspec
 
 from erelong.admin import arguments, queries
 from erelong.admin.jobs import Json, timestamp
-from erelong.admin.views import Summary, Time, as_json, summary_fields
+from erelong.admin.views import Summary, Time, as_json, masked_fields
+from erelong.execution import stored_secrets
+from erelong.execution.masking import Mask
 from erelong.features.workflows import batches
 from erelong.model.failure import Failure
 from erelong.model.record import GATE, Record
@@ -68,15 +70,16 @@ def detail(job_id: str) -> Json:
 def of(record: Record, *, quick: bool = False) -> Json:
     """`quick` is for polling. It leaves out large arguments, and the progress of a job's batch."""
     values, note = ({}, _UNREAD) if quick and record.blob else arguments.shown(record)
+    mask = stored_secrets.mask(record)
     view = Detail(
-        **summary_fields(record),
+        **masked_fields(record),
         arguments=values,
         arguments_note=note,
-        result=msgspec.json.decode(record.result),
+        result=mask.json(msgspec.json.decode(record.result)),
         errors=[_error(error) for error in record.errors],
         timeline=_timeline(record),
         logs=_logs(record.log),
-        facts={name: fact for name, fact in _facts(record, quick).items() if fact},
+        facts={name: fact for name, fact in _facts(record, mask, quick).items() if fact},
     )
     return as_json(view)
 
@@ -128,17 +131,17 @@ def _failed(error: Failure) -> str:
     return f"attempt {error.attempt}: {error.type}" if error.attempt else error.type
 
 
-def _facts(record: Record, quick: bool) -> Json:
-    saved = [(*key.split(":", 1), value) for key, value in record.progress.items()]
+def _facts(record: Record, mask: Mask, quick: bool) -> Json:
+    saved: list[Any] = [(*key.split(":", 1), value) for key, value in record.progress.items()]
     return {
         "deadline": timestamp(record.deadline),
         "snoozes": record.snoozes,
         "waits_for": None if quick else _awaited_link(record),
         "next": record.then.removesuffix(batches.start_id("")),
         "batch": _batch(record, quick),
-        "context": record.context,
-        "steps": [name for kind, name, _ in saved if kind == "step"],
-        "cursors": {name: value for kind, name, value in saved if kind == "cursor"},
+        "context": mask.entries(record.context),
+        "steps": mask.texts([name for kind, name, _ in saved if kind == "step"]),
+        "cursors": mask.entries({name: value for kind, name, value in saved if kind == "cursor"}),
         "runs_alone": record.suspect,
         "foreign": record.foreign,
     }

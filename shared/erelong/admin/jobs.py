@@ -7,7 +7,7 @@ from typing import Any
 
 from erelong.admin import queries
 from erelong.admin.queries import Filter
-from erelong.admin.views import Summary, as_json, summary_fields
+from erelong.admin.views import Summary, as_json, masked_fields
 from erelong.features.workflows import batches
 from erelong.model.errors import InvalidJob, quoted, suggest
 from erelong.model.states import State
@@ -39,7 +39,7 @@ def listing(wanted: Filter, size: int = 50, cursor: str = "") -> Json:
     records, following = queries.page(wanted, size, cursor.replace(".", "#"))
     # A batch is listed once, by the gate that has its id.
     listed = [record for record in records if record.id != batches.start_id(record.batch)]
-    summaries = [Summary(**summary_fields(record)) for record in listed]
+    summaries = [Summary(**masked_fields(record)) for record in listed]
     return as_json(Page(summaries, following.replace("#", ".") or None))
 
 

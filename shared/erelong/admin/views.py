@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from erelong.engine import actions
+from erelong.execution import stored_secrets
 from erelong.model.failure import Failure
 from erelong.model.record import GATE, Record
 from erelong.model.states import WAITING, State
@@ -64,6 +65,15 @@ def summary_fields(record: Record) -> dict[str, Any]:
         "tenant": record.tenant or None,
         "actions": [action.value for action in actions.Action if not action.refusal(record)],
     }
+
+
+def masked_fields(record: Record) -> dict[str, Any]:
+    """`summary_fields` for people to see: without the job's sensitive values."""
+    fields = summary_fields(record)
+    if record.tags or record.tenant:
+        tenant, *tags = stored_secrets.mask(record).texts([record.tenant, *record.tags])
+        fields.update(tags=tags, tenant=tenant or None)
+    return fields
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Log lines and metrics. An attempt writes one line, which carries its metrics too."""
 
-import contextlib
+import contextvars
 import functools
 import json
 import logging
@@ -8,13 +8,14 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from erelong.execution import secrets, stored_secrets
 from erelong.execution.current import running_job
 from erelong.model import outcomes
 from erelong.model.outcomes import Outcome
 from erelong.model.ports import Delivery
 from erelong.model.record import Record
 from erelong.store import backend
-from erelong.util import clock
+from erelong.util import clock, contexts
 
 NAMESPACE = "Erelong"
 COUNTERS = {
@@ -25,6 +26,7 @@ COUNTERS = {
     "bury": "Dead",
 }
 _UNITS = {"Duration": "Milliseconds", "Lateness": "Milliseconds", "OldestDueJobAge": "Seconds"}
+_tagged: contextvars.ContextVar[dict[str, Any]] = contextvars.ContextVar("erelong.log_keys")
 
 
 class _Stdout:
@@ -92,33 +94,39 @@ def handed_back(delivery: Delivery) -> None:
     logger().exception("message handed back", extra={"message_id": delivery.message_id})
 
 
-@contextlib.contextmanager
+@contexts.contextmanager
 def tagging(record: Record) -> Iterator[None]:
     """Put the job's id and context on what its own code logs, by Powertools or by `logging`."""
     from erelong.aws.powertools import THREAD_LOCAL_KEYS
 
     # A record factory would be simpler, but would make `extra={"job": ...}` raise KeyError.
-    for reference in logging._handlerList[:]:  # type: ignore[attr-defined]
-        if handler := reference():
-            handler.addFilter(_tag)
-    token = THREAD_LOCAL_KEYS.set(_keys(record))
+    loggers = [logging.root, *logging.root.manager.loggerDict.copy().values()]
+    for handler in {handler for one in loggers for handler in getattr(one, "handlers", ())}:
+        handler.addFilter(_tag)
+    keys = _keys(record)
+    token, own = THREAD_LOCAL_KEYS.set(dict(keys)), _tagged.set(keys)
     try:
         yield
     finally:
+        _tagged.reset(own)
         THREAD_LOCAL_KEYS.reset(token)
 
 
 def _tag(line: logging.LogRecord) -> bool:
     """It stays on the handlers, and does nothing outside a job."""
     if job := running_job.get():
-        keys = _named(job.job, job.id, job.attempt, job.context)
+        keys = _tagged.get({})
+        if job.record is None:  # under perform_now()
+            context = job.context and secrets.mask().entries(job.context)
+            keys = _named(job.job, job.id, job.attempt, context)
         for name, value in keys.items():
             vars(line).setdefault(name, value)
     return True
 
 
 def _keys(record: Record) -> dict[str, Any]:
-    return _named(record.job, record.id, record.attempts, record.context)
+    context = record.context and stored_secrets.mask(record).entries(record.context)
+    return _named(record.job, record.id, record.attempts, context)
 
 
 def _named(job: str, job_id: str, attempt: int, context: object) -> dict[str, Any]:

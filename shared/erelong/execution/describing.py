@@ -8,6 +8,7 @@ from types import TracebackType
 from erelong.execution import groups, secrets
 from erelong.model import bounds
 from erelong.model.directives import Discard, Fail, Retry
+from erelong.model.errors import ErelongError
 from erelong.model.failure import Failure, failure
 from erelong.util.contexts import as_raised, slot
 from erelong.util.text import clip
@@ -32,12 +33,20 @@ def describe(
     most = 2 * bounds.MAX_TRACEBACK_BYTES
     frames, parts = _traceback(whole)
     texts = [_shortened(text, most) for text in (reason, _message(error), *parts)]
-    reason, message, *parts = (secrets.scrub(text, job) for text in texts)
+    reason, message, *parts = secrets.mask(job).texts(texts)
     if reason and message:
         reason = f"{clip(reason, bounds.MAX_ERROR_MESSAGE_BYTES // 2)}: "
     path = f"{_name(error, '__module__')}.{_name(error, '__qualname__')}"
     trace = _fitted(frames, parts)
     return failure(_name(error), reason + message, trace, unknown=unknown, path=path)
+
+
+def fit_to_log(error: Exception) -> Exception:
+    """`error`, or if there are secrets about, a stand-in that has its masked traceback."""
+    if secrets.mask().secrets == set():
+        return error
+    failed = describe(None, error)
+    return ErelongError(failed.traceback or str(failed))
 
 
 def _name(error: BaseException, which: str = "__name__") -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
 
-from erelong.execution import awaiting
+from erelong.execution import awaiting, secrets
 from erelong.model.errors import InvalidDefinition
 from erelong.util import contexts
 
@@ -51,7 +51,8 @@ class Run:
         for hook in hooks:
             if hook not in self.results:
                 self.results[hook] = None
-                self.results[hook] = stack.enter_context(as_context(hook)(self.job))
+                with secrets.remembered_on_error(self.job):
+                    self.results[hook] = stack.enter_context(as_context(hook)(self.job))
 
 
 def as_context(hook: Hook) -> Callable[[Any], contextlib.AbstractContextManager[Any]]:

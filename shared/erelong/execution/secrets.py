@@ -1,62 +1,88 @@
-"""Keeping the values of sensitive fields out of error text."""
+"""Which values are sensitive: in the code that is running, and in a stored job."""
 
-import json
-import os
+import contextlib
+import contextvars
+import copy
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from erelong.execution.current import running_job
 from erelong.execution.keys import fields_of
+from erelong.execution.masking import Mask
+from erelong.util import contexts
 
-MASK = "[sensitive]"
-
-_TELLING = 24  # characters of a long value that are enough to know it by
-
-
-def remember(values: list[Any]) -> None:
-    """For the rest of the attempt, whatever the job then does to its own fields."""
-    if job := running_job.get():
-        job.secrets.update(_leaves(values))
+_watched: contextvars.ContextVar[set[str | bytes]] = contextvars.ContextVar("erelong.secrets")
+_FIELD_NAME = re.compile(r"[a-z][A-Za-z_]{0,29}")
 
 
-def scrub(text: str, job: Any) -> str:
-    running = running_job.get()
-    secrets = set(running.secrets if running else ())
-    if job is not None:
-        secrets.update(_leaves(job._spec.arguments.secret_values(vars(job))))
-    spellings = {spelling for secret in secrets for spelling in _spellings(secret) if spelling}
-    found = sorted({part for one in spellings for part in _shown(one, text)}, key=len, reverse=True)
-    # A month of 1 is no reason to mask a part of "401".
-    patterns = (re.escape(s) if len(s) > 2 else rf"(?<!\w){re.escape(s)}(?!\w)" for s in found)
-    return re.sub("|".join(patterns), MASK, text) if found else text
+@contexts.contextmanager
+def watching() -> Iterator[None]:
+    """Let secrets be remembered where no job is running, as in a request or a tick."""
+    token = _watched.set(set())
+    try:
+        yield
+    finally:
+        _watched.reset(token)
 
 
-def _leaves(value: Any) -> Iterator[str | bytes]:
-    if (fields := value if isinstance(value, dict) else fields_of(value)) is not None:
+def remember(values: list[Any], *, all_keys: bool = False) -> None:
+    """For the rest of the attempt, whatever the job then does to its own fields.
+
+    `values` may still be JSON, where a key that looks like a field's name is taken for one.
+    """
+    if values:
+        with contextlib.suppress(RecursionError):  # then `mask` hides everything
+            _remembered().update(leaves(values, all_keys=all_keys))
+
+
+def remember_job(job: Any) -> None:
+    remember(values_of(job), all_keys=True)
+
+
+@contexts.contextmanager
+def remembered_on_error(job: Any) -> Iterator[None]:
+    """Around the hooks of a job that is not the running one, whose errors may show its values."""
+    before = [copy.copy(v) if isinstance(v, dict | list | set) else v for v in values_of(job)]
+    try:
+        yield
+    except BaseException:
+        remember(before + values_of(job), all_keys=True)
+        raise
+
+
+def values_of(job: Any) -> list[Any]:
+    return [] if job is None else job._spec.arguments.secret_values(vars(job))
+
+
+def mask(job: Any = None) -> Mask:
+    """For all that has been remembered, and for `job`'s fields as they are now."""
+    try:
+        return Mask({*_remembered(), *leaves(values_of(job))})
+    except Exception:  # such as a value that the job has made to contain itself
+        return Mask(None)
+
+
+def leaves(value: Any, *, all_keys: bool = True) -> Iterator[str | bytes]:
+    """The strings and other scalars in a value, with the keys of its dicts."""
+    if isinstance(value, dict):
+        keys = (key for key in value if all_keys or not _FIELD_NAME.fullmatch(str(key)))
+        value = [*keys, *value.values()]
+    elif not isinstance(value, str | bytes) and (fields := fields_of(value)) is not None:
         value = list(fields.values())
     if isinstance(value, list | tuple | set | frozenset):
         for item in value:
-            yield from _leaves(item)
+            yield from leaves(item, all_keys=all_keys)
     elif isinstance(value, bytes | str):
         yield value
+    elif isinstance(value, bytearray):
+        yield bytes(value)
     elif value is not None and not isinstance(value, bool):
-        yield from (str(value), repr(value))
+        with contextlib.suppress(Exception):  # what cannot be printed cannot leak
+            yield str(value)
+            yield repr(value)
 
 
-def _spellings(secret: str | bytes) -> Iterator[str]:
-    """As it is, in Python's and JSON's quotes, and in a URL."""
-    text = secret if isinstance(secret, str) else secret.decode(errors="replace")
-    data = secret if isinstance(secret, bytes) else secret.encode(errors="replace")
-    yield from (text, repr(text)[1:-1], ascii(text)[1:-1], json.dumps(text)[1:-1])
-    yield from (repr(data)[2:-1], quote(data), quote(data, safe=""), quote_plus(data))
-
-
-def _shown(secret: str, text: str) -> Iterator[str]:
-    """Error messages often cut a long value short."""
-    end = 0
-    while (start := text.find(secret[:_TELLING], end)) >= 0:
-        part = os.path.commonprefix([secret, text[start : start + len(secret)]])  # noqa: RUF071
-        end = start + len(part)
-        yield part
+def _remembered() -> set[str | bytes]:
+    job = running_job.get()
+    return job.secrets if job else _watched.get(set())

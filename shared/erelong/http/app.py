@@ -6,6 +6,7 @@ from typing import Any
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 
 from erelong.engine import telemetry
+from erelong.execution import describing, secrets
 from erelong.http.problems import problem, status_of
 from erelong.http.routes import ROUTES, Route
 from erelong.model.errors import ServiceError
@@ -15,7 +16,7 @@ _one_at_a_time = threading.RLock()  # the resolver keeps the current event in a 
 
 
 def resolve(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    with _one_at_a_time:
+    with _one_at_a_time, secrets.watching():
         return _app.resolve(event, context)
 
 
@@ -39,9 +40,9 @@ def _no_route(error: Exception) -> Response[str]:
 def _failed(error: Exception) -> Response[str]:
     status = status_of(error)
     if status is None or status >= 500:
-        telemetry.logger().error("request failed", exc_info=error)
+        telemetry.logger().error("request failed", exc_info=describing.fit_to_log(error))
     if status:
-        return problem(status, str(error), **getattr(error, "extra", {}))
+        return problem(status, secrets.mask().text(str(error)), **getattr(error, "extra", {}))
     if isinstance(error, ServiceError):
         return problem(503, "A call to AWS failed. Try again.")
     return problem(500, "The request failed. The producer's log has the cause.")

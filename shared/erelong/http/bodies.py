@@ -7,7 +7,7 @@ import msgspec
 
 from erelong.engine.enqueue import drafts, outside
 from erelong.engine.enqueue.drafts import Draft
-from erelong.execution import current, registry
+from erelong.execution import current, registry, secrets
 from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.execution.fields.codec import Source
 from erelong.http.problems import Problem
@@ -42,7 +42,12 @@ def draft(body: Any, idempotency_key: str | None) -> Draft:
     if isinstance(body, list):
         raise InvalidJob("Expected one job, as a JSON object. POST /jobs/batch takes a list.")
     sent = outside.read(body)
-    job = registry.find_public(sent.job).arguments.load(sent.data, Source.REQUEST)
+    arguments = registry.find_public(sent.job).arguments
+    try:
+        job = arguments.load(sent.data, Source.REQUEST)
+    except Exception:  # a validator's error may show them
+        secrets.remember(arguments.secret_values(sent.data))
+        raise
     with current.context(**sent.context):
         made = drafts.draft(job.set(**sent.options, idempotency_key=idempotency_key))
     if sent.max_attempts:

@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from erelong.execution import events, rules
+from erelong.execution import events, rules, secrets
 from erelong.execution.current import current_context, running_job
 from erelong.execution.fields.codec import Mismatch
 from erelong.execution.fields.containers import JSON
+from erelong.execution.masking import Mask
 from erelong.execution.once import Run
 from erelong.execution.spec import Spec
 from erelong.model import bounds
@@ -48,6 +49,11 @@ def draft(job: Any) -> Draft:
         raise InvalidJob(f"Only a Job instance can be enqueued, not {quoted(job)}.")
     if not job._runnable:
         raise InvalidJob(f"{spec.name} has no perform() method.")
+    with secrets.remembered_on_error(job):
+        return _checked(job, spec)
+
+
+def _checked(job: Any, spec: Spec) -> Draft:
     with Run(job) as run:
         for hook in spec.hooks.before_enqueue:
             if run.bound(hook)(job) is False:
@@ -126,5 +132,12 @@ def checked_context(context: dict[str, object]) -> dict[str, object]:
 def _tenant(job: object, spec: Spec) -> str:
     if not spec.tenant or (named := rules.key_of(job, spec.tenant)) is None:
         return ""
-    plain = isinstance(named, str | int) and spec.tenant not in spec.arguments.sensitive
-    return str(named) if plain and _GROUP_ID.fullmatch(str(named)) else spec.digest(named)
+    plain = isinstance(named, str | int) and _GROUP_ID.fullmatch(name := str(named))
+    return name if plain and not _is_secret(name, job) else spec.digest(named)
+
+
+def _is_secret(name: str, job: object) -> bool:
+    """A tenant's name is often a part of a field, so here even the shortest part counts."""
+    values = set(secrets.leaves(secrets.values_of(job)))
+    inside = any(name.lower() in value.lower() for value in values if isinstance(value, str))
+    return inside or Mask(values).text(name) != name

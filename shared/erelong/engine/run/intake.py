@@ -5,7 +5,7 @@ import msgspec
 from erelong.engine import wakeups
 from erelong.engine.enqueue import drafts, outside, storing
 from erelong.engine.enqueue.drafts import Draft
-from erelong.execution import registry
+from erelong.execution import registry, stored_secrets
 from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.model import bounds, transitions
 from erelong.model.errors import InvalidJob, quoted
@@ -69,7 +69,7 @@ def _draft(delivery: Delivery, message: Foreign | Unreadable) -> Draft:
             message = Unreadable(f"The message is not a job: {error}")
     body = delivery.body.encode(errors="backslashreplace").decode()
     draft = drafts.compose(UNREADABLE, to_json({"body": body}).encode(), {"queue": queue})
-    reason = failure("UnreadableMessage", message.reason)
+    reason = failure("UnreadableMessage", stored_secrets.unreadable(body)[1].text(message.reason))
     draft.record = transitions.buried(draft.record, reason, clock.now())
     return draft
 
