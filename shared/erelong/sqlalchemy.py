@@ -44,7 +44,7 @@ def register_models(
         register(mapper, mapper.class_)
 
 
-def _key(instance: object) -> str | None:
+def _key(instance: object) -> globalid.Id:
     state: Any = inspect(instance)
     if state.identity is None:
         raise InvalidJob(f"this {type(instance).__name__} has no id yet. Flush the session first.")
@@ -52,7 +52,8 @@ def _key(instance: object) -> str | None:
         if _kind(column) is object and type(value) is not str:
             raise InvalidJob(f"give {type(column.type).__name__}, its key's type, a python_type.")
     parts = [str(part) for part in msgspec.to_builtins(state.identity)]
-    return parts[0] if len(parts) == 1 else msgspec.json.encode(parts).decode()
+    # A GlobalID cannot have an empty part, so a composite key with one is written as JSON.
+    return tuple(parts) if all(parts) or len(parts) == 1 else msgspec.json.encode(parts).decode()
 
 
 def _kind(column: Any) -> Any:
@@ -62,10 +63,12 @@ def _kind(column: Any) -> Any:
         return object
 
 
-def _find(make: Any, mapper: Mapper[Any], text: str) -> Any:
+def _find(make: Any, mapper: Mapper[Any], given: globalid.Id) -> Any:
     kinds = tuple(_kind(column) for column in mapper.primary_key)
     try:
-        parts = [text] if len(kinds) == 1 else msgspec.json.decode(text)
+        parts: Any = given
+        if isinstance(given, str):
+            parts = [given] if len(kinds) == 1 else msgspec.json.decode(given)
         key = msgspec.convert(parts, tuple[kinds], strict=False)  # type: ignore[valid-type]
     except msgspec.DecodeError:  # no row can have such a key
         return None

@@ -38,7 +38,7 @@ def ann():
 
 def test_the_message_holds_an_id_and_the_job_gets_a_fresh_record(jobs, ann):
     handle = Greet(who=Team("ops"), others=[ann]).enqueue()
-    stored = b'{"who":"gid://shop/Team/ops","others":["gid://shop/Person/a%2F1%20%C3%A9"]}'
+    stored = b'{"who":"gid://shop/Team/ops","others":["gid://shop/Person/a%2F1+%C3%A9"]}'
     assert bytes(jobs.enqueued[0].record.data) == stored
     jobs.assert_enqueued(Greet, who=Team("ops"))
     PEOPLE[ann.id] = Person(ann.id, "Anne")

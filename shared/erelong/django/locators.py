@@ -36,7 +36,7 @@ def _unregistered(instance: Model) -> None:
     raise InvalidJob("a migration's model cannot be an argument. Pass its primary key.")
 
 
-def _identify(instance: Model) -> str | None:
+def _identify(instance: Model) -> globalid.Id | None:
     """The primary key as text, followed by `@alias` if the row is in another database."""
     fields = instance._meta.pk_fields
     values = [getattr(instance, field.attname) for field in fields]
@@ -47,6 +47,8 @@ def _identify(instance: Model) -> str | None:
     model = instance._meta.model
     alias = router.db_for_write(model, instance=instance)
     usual = alias == router.db_for_write(model) == DEFAULT_DB_ALIAS
+    if len(parts) > 1 and all(parts) and usual:
+        return tuple(parts)
     return key if usual and key and _split(key)[1] is None else f"{key}@{alias}"
 
 
@@ -61,8 +63,10 @@ def _split(text: str) -> tuple[str, str | None]:
     return (key, alias) if at and alias in settings.DATABASES else (text, None)
 
 
-def _find(model: type[Model], text: str) -> Model | None:
-    key, alias = _split(text)
+def _find(model: type[Model], given: globalid.Id) -> Model | None:
+    if not isinstance(given, str) and len(given) != len(model._meta.pk_fields):
+        return None
+    key, alias = _split(given) if isinstance(given, str) else (json.dumps(given), None)
     # Not a replica, which may not have the row yet, and no manager that may hide it.
     rows = model._base_manager.using(alias or router.db_for_write(model))
     try:

@@ -1,5 +1,6 @@
 """A job class's fields: finding them, and turning a job into JSON and back."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -13,8 +14,11 @@ from typing import Any
 import msgspec
 
 from erelong.execution import secrets
-from erelong.execution.fields.codec import Mismatch, Schema, Source, Unsupported
+from erelong.execution.fields.checked import checked, round_trip
+from erelong.execution.fields.classes import Shape
+from erelong.execution.fields.codec import Mismatch, Schema, Source, Unresolved, Unsupported
 from erelong.execution.fields.compiler import Compiler
+from erelong.execution.fields.hints import Scope
 from erelong.execution.fields.objects import Fields
 from erelong.model import bounds
 from erelong.model.errors import InvalidDefinition, InvalidJob
@@ -25,6 +29,11 @@ OUTSIDE_JSON = msgspec.json.Decoder(float_hook=Decimal)
 
 _CLASS_VAR = re.compile(r"(\w+\.)?ClassVar\b")
 _MISSING = dataclasses.MISSING
+_IMMUTABLE = frozenset({type(None), bool, int, float, str, bytes})
+
+
+class UnresolvedType(InvalidDefinition):
+    """A field's annotation names something that is not defined, or not yet."""
 
 
 class Arguments:
@@ -34,11 +43,12 @@ class Arguments:
         self._makers = {
             name: make for name, value in self._defaults.items() if (make := _maker(value))
         }
-        try:
-            self._codec  # noqa: B018 - an unsupported type is refused as the class is defined
-        except InvalidDefinition as error:
-            if not isinstance(error.__cause__, NameError):  # else: defined further down the module
-                raise
+        with contextlib.suppress(UnresolvedType):  # it may be defined further down the module
+            self.check()
+
+    def check(self) -> None:
+        """Raises InvalidDefinition unless every field's type can be stored."""
+        self._codec  # noqa: B018
 
     @property
     def names(self) -> list[str]:
@@ -46,17 +56,29 @@ class Arguments:
 
     @functools.cached_property
     def _codec(self) -> Fields:
+        scope = Scope(self._cls.__module__, self._namespace).inside(self._cls, ())
         try:
-            codec = Compiler(self._namespace).fields(self._cls, self._defaults, set(self._makers))
+            shape = Shape(self._defaults, self._makers, self._cls)
+            codec = Compiler().fields(self._cls, scope, shape)
+        except Unresolved as error:
+            hint = "A field's type must be imported when the job runs, not under TYPE_CHECKING."
+            raise UnresolvedType(f"{error}. {hint}") from None
         except Unsupported as error:
             raise InvalidDefinition(f"{error}.") from None
-        except NameError as error:
-            raise InvalidDefinition(f"{self._cls.__name__}: in a field's type, {error}.") from error
+        codec.fields.update({name: checked(one) for name, one in codec.fields.items()})
         self._namespace = {}
         return codec
 
-    @functools.cached_property
+    @property
     def sensitive(self) -> tuple[str, ...]:
+        """All of them, if the types cannot be read."""
+        try:
+            return self._sensitive
+        except InvalidDefinition:
+            return tuple(self._defaults)
+
+    @functools.cached_property
+    def _sensitive(self) -> tuple[str, ...]:
         return tuple(name for name, codec in self._codec.fields.items() if codec.has_secrets())
 
     def complete(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -68,6 +90,15 @@ class Arguments:
 
     def values(self, job: object) -> dict[str, Any]:
         return {name: getattr(job, name) for name in self._defaults}
+
+    def copied(self, job: object) -> dict[str, Any]:
+        """The values, apart from the caller's objects. Records are still the caller's own."""
+        values = self.values(job)
+        for name, value in values.items():
+            if type(value) not in _IMMUTABLE:
+                with contextlib.suppress(Exception):  # `enqueue` reports it, unless a hook mends it
+                    values[name] = round_trip(self._codec.fields[name], value, 1)[1]
+        return values
 
     def dump(self, job: object) -> dict[str, Any]:
         data: dict[str, Any] = self._named(self._codec.dump, job, 0)
@@ -83,7 +114,11 @@ class Arguments:
         return data
 
     def load(self, data: Any, source: Source) -> Any:
-        return self._named(self._codec.load, data, source, 0)
+        try:
+            codec = self._codec
+        except InvalidDefinition as error:  # this job fails by name, and the others go on
+            raise InvalidJob(str(error)) from None
+        return self._named(codec.load, data, source, 0)
 
     def decode(self, text: bytes, *, foreign: bool) -> Any:
         try:
@@ -96,7 +131,10 @@ class Arguments:
         return job
 
     def schema(self) -> Schema:
-        return self._codec.schema()
+        try:
+            return self._codec.schema()
+        except InvalidDefinition as error:
+            return {"type": "object", "properties": {}, "required": [], "description": str(error)}
 
     def secret_values(self, fields: Mapping[str, Any]) -> list[Any]:
         return [fields.get(name) for name in self.sensitive]
@@ -106,6 +144,15 @@ class Arguments:
             return step(*args)
         except Mismatch as error:
             raise InvalidJob(f"{self._cls.__name__}{error.path}: {error.problem}") from None
+
+
+def snapshot(job: Any) -> Any:
+    """A copy of a job that is enqueued later, which what its caller does next cannot change."""
+    if isinstance(job, type) or not hasattr(job, "_spec"):
+        return job  # `enqueue` says what is wrong with it
+    taken = copy.copy(job)
+    vars(taken).update(job._spec.arguments.copied(job))
+    return taken
 
 
 def _declared(cls: type) -> Iterator[tuple[str, Any]]:

@@ -3,11 +3,12 @@
 import base64
 import hmac
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, TypeVar
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 import msgspec
 
@@ -22,6 +23,9 @@ from erelong.model.errors import (
 from erelong.util import clock
 
 T = TypeVar("T")
+Id = str | tuple[str, ...]  # a composite key has a text for each part
+
+_GID = re.compile(r"gid://([^/]+)/([^/?#]+)/([^?#]*)(?:[?#].*)?")  # parameters are ignored
 
 
 class InvalidSignature(ErelongError, ValueError):
@@ -33,7 +37,7 @@ class Locator:
     model: type
     name: str
     app: str
-    find: Callable[[str], object]
+    find: Callable[[Any], object]
     identify: Callable[[Any], object]
 
 
@@ -43,13 +47,15 @@ _by_name: dict[tuple[str, str], Locator] = {}
 
 def register_locator(
     model: type[T],
-    find: Callable[[str], T | None],
+    find: Callable[[str], T | None] | Callable[[tuple[str, ...]], T | None],
     *,
     identify: Callable[[T], object] = attrgetter("id"),
     name: str | None = None,
     app: str = "app",
 ) -> None:
     """Let jobs take instances of `model`. `find` gets the id as text, and returns None if gone."""
+    if not (isinstance(app, str) and app):
+        raise InvalidDefinition(f"app must be a name, such as 'shop', not {app!r}.")
     locator = Locator(model, name or model.__name__, app, find, identify)
     known = _by_name.get((app, locator.name), locator).model
     if (known.__module__, known.__qualname__) != (model.__module__, model.__qualname__):
@@ -69,18 +75,21 @@ def to_gid(record: object) -> str:
     if locator is None:
         raise InvalidJob(f"{type(record).__name__} has no locator. See register_locator().")
     key = locator.identify(record)
-    if key is None:
+    parts = key if isinstance(key, tuple | list) else [key]
+    if not parts or any(part is None or str(part) == "" for part in parts):
         raise InvalidJob(f"this {locator.name} has no id yet. Save it first.")
-    return f"gid://{locator.app}/{quote(locator.name, safe='')}/{quote(str(key), safe='')}"
+    path = "/".join(quote_plus(str(part)) for part in parts)
+    return f"gid://{quote(locator.app, safe='')}/{quote(locator.name, safe=':')}/{path}"
 
 
-def parse(gid: str) -> tuple[Locator, str]:
-    match gid.split("/"):
-        case ["gid:", "", app, name, key] if key:
-            if locator := _by_name.get((app, unquote(name))):
-                return locator, unquote(key)
-            raise InvalidJob("the GlobalID names a model that has no locator.")
-    raise InvalidJob("expected a GlobalID, such as gid://app/User/7.")
+def parse(gid: str) -> tuple[Locator, Id]:
+    found = _GID.fullmatch(gid)
+    if not (found and (parts := [unquote_plus(part) for part in found[3].split("/") if part])):
+        raise InvalidJob("expected a GlobalID, such as gid://app/User/7.")
+    app, name = found[1], unquote(found[2])
+    if locator := _by_name.get((app, name)) or _by_name.get((unquote(app), name)):
+        return locator, parts[0] if len(parts) == 1 else tuple(parts)
+    raise InvalidJob("the GlobalID names a model that has no locator.")
 
 
 def locate(gid: str) -> object:

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from erelong.execution import globalid
-from erelong.execution.fields.compiler import registered
+from erelong.execution.fields.compiler import registered, registered_base
 from erelong.util import ids
 
 _EXACT = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
@@ -37,7 +37,7 @@ def _canonical(value: Any) -> Any:
     if converted := registered.get(type(value)):
         return _canonical(converted.to(value))
     if globalid.locator_for(value.__class__):  # not `type`, which a lazy proxy cannot answer for
-        return globalid.to_gid(value)
+        return globalid.to_gid(value).replace("+", "%20")  # as in the digests already stored
     if isinstance(value, Enum):
         return _canonical(value.value)
     if isinstance(value, int | float | decimal.Decimal):
@@ -53,6 +53,8 @@ def _canonical(value: Any) -> Any:
         return {"unordered": sorted(items, key=msgspec.json.encode)}
     if (fields := fields_of(value)) is not None:
         return {"fields": [_field(value, name, item) for name, item in sorted(fields.items())]}
+    if converted := registered_base(type(value)):
+        return _canonical(converted.to(value))
     return msgspec.to_builtins(value)
 
 

@@ -49,10 +49,18 @@ def find_public(name: str) -> Spec:
 
 
 def load(packages: str | None = None) -> None:
-    """Import every module of the comma-separated `packages`, by default ERELONG_JOBS."""
+    """Import every module of the comma-separated `packages`, by default ERELONG_JOBS.
+
+    Raises InvalidDefinition for a job of theirs whose fields' types still cannot be resolved.
+    """
     listed = os.environ.get("ERELONG_JOBS", "") if packages is None else packages
-    for name in listed.replace(",", " ").split():
+    names, earlier = listed.replace(",", " ").split(), set(_specs.values())
+    for name in names:
         _import_all(name)
+    inside = tuple(f"{name}." for name in names)
+    for spec in list(_specs.values()):
+        if spec not in earlier or f"{spec.cls.__module__}.".startswith(inside):
+            spec.arguments.check()
 
 
 def _import_all(name: str) -> None:

@@ -1,6 +1,6 @@
 """What every codec has in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import Annotated, Any, TypeVar
 
@@ -41,11 +41,16 @@ class Unsupported(Exception):
     """No value of this type could come back as it went in."""
 
 
+class Unresolved(Unsupported):
+    """An annotation names something that is not defined, or not yet."""
+
+
 class Codec:
     label: str  # the type as an error names it
     kinds: frozenset[str]  # the JSON types that it is written as, which tell a union's arms apart
     parts: Sequence["Codec"] = ()
     sensitive = False
+    exact = True  # False if it runs the application's code, which may change a value
 
     def dump(self, value: Any, depth: int) -> Any:
         """`value` as plain JSON data."""
@@ -62,10 +67,31 @@ class Codec:
         got = "None" if value is None else type(value).__name__
         return Mismatch(f"expected {self.label}, got {got}.")
 
-    def has_secrets(self, inside: tuple["Codec", ...] = ()) -> bool:
-        if self in inside:
-            return False
-        return self.sensitive or any(part.has_secrets((*inside, self)) for part in self.parts)
+    def walk(self) -> Iterator["Codec"]:
+        """This codec and all that it holds, once each."""
+        seen, todo = {self}, [self]
+        while todo:
+            yield (codec := todo.pop())
+            todo += set(codec.parts) - seen
+            seen.update(codec.parts)
+
+    def has_secrets(self) -> bool:
+        return any(codec.sensitive for codec in self.walk())
+
+
+def an_object(codec: Codec, data: Any, source: Source) -> dict[str, Any]:
+    if type(data) is dict:
+        return data
+    if data == [] and source is not Source.OWN:  # PHP writes an empty object so
+        return {}
+    raise codec.mismatch(data)
+
+
+def built(build: Callable[..., Any], /, *args: Any, **values: Any) -> Any:
+    try:
+        return build(*args, **values)
+    except (TypeError, ValueError) as error:  # the class's own code refuses the values
+        raise Mismatch(str(error)) from error
 
 
 def deeper(depth: int) -> int:

@@ -1,21 +1,27 @@
 """From a type annotation to its codec."""
 
+import contextlib
 import copy
 import dataclasses
-import inspect
 import types
 import typing
-from collections.abc import Callable, Collection, Mapping
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ForwardRef, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
 from erelong.execution import globalid
-from erelong.execution.fields.adapted import Constrained, Converted, Located, Pydantic
+from erelong.execution.fields import classes, hints, unions
+from erelong.execution.fields.adapted import Constrained, Converted, Located, Recursive
+from erelong.execution.fields.checked import checked
+from erelong.execution.fields.classes import MISSING, Shape
 from erelong.execution.fields.codec import SENSITIVE, Codec, Unsupported
-from erelong.execution.fields.containers import JSON, Either, Fixed, Items, Mapped
+from erelong.execution.fields.containers import JSON, Fixed, Items, Mapped
+from erelong.execution.fields.hints import Scope
+from erelong.execution.fields.models import Pydantic
 from erelong.execution.fields.objects import Fields
-from erelong.execution.fields.scalars import Choice, Plain, scalar
+from erelong.execution.fields.scalars import Choice, scalar
+from erelong.model.errors import InvalidDefinition
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -27,58 +33,85 @@ def register_type(
     kind: type[T], *, dump: Callable[[T], S], load: Callable[[S], T], stored_as: Any = Any
 ) -> None:
     """Let fields have the type `kind`. `dump` gives a `stored_as`, and `load` undoes it."""
-    registered[kind] = Converted(kind, dump, load, Compiler({}).codec(stored_as))
+    try:
+        stored = Compiler().codec(stored_as, Scope(kind.__module__))
+    except Unsupported as error:
+        raise InvalidDefinition(f"{kind.__name__}, stored_as: {error}.") from None
+    registered[kind] = Converted(kind, dump, load, stored)
+
+
+def registered_base(kind: type) -> Converted | None:
+    return next((registered[base] for base in kind.__mro__ if base in registered), None)
+
+
+def codec_for(annotation: Any, module: str = "builtins", names: Mapping[str, Any] = {}) -> Codec:
+    """A codec whose `dump` raises `Mismatch` for any value that would come back changed.
+
+    Names in strings are looked up in `names`, and then in the module. Raises `Unsupported`.
+    """
+    scope = Scope(module, names)
+    return checked(Compiler().codec(scope.resolve(annotation), scope))
 
 
 class Compiler:
-    def __init__(self, namespace: Mapping[str, Any]) -> None:
-        self._namespace = namespace  # the local names that string annotations may use
-        self._classes: dict[type, Codec] = {}
+    def __init__(self) -> None:
+        self._known: list[tuple[Any, Codec]] = []  # not a dict: an annotation may have no hash
 
-    def fields(self, kind: type, defaults: Mapping[str, Any], optional: set[str]) -> Fields:
-        """The codec for a class, given its fields in order, each with its default or MISSING."""
-        required = [name for name in defaults if name not in optional]
-        codec = Fields(dict if typing.is_typeddict(kind) else kind, kind.__name__, required)
-        self._classes[kind] = codec
-        hints = self._hints(kind, defaults)
-        for name, default in defaults.items():
-            try:
-                codec.fields[name] = self.codec(hints[name])
-            except Unsupported as error:
-                raise Unsupported(f"{kind.__name__}.{name}: {error}") from None
-            if default is not dataclasses.MISSING:
-                codec.defaults[name] = default
+    def fields(self, annotation: Any, scope: Scope, shape: Shape) -> Fields:
+        """The codec for a class with named fields. `scope` is that of its definition."""
+        kind = get_origin(annotation) or annotation
+        required = [name for name in shape.defaults if name not in shape.optional]
+        codec = Fields(dict if shape.build is dict else kind, kind.__name__, required, shape.build)
+        codec.exact = shape.exact
+        codec.defaults = {name: one for name, one in shape.defaults.items() if one is not MISSING}
+        self._known.append((annotation, codec))
+        declared = hints.declarations(kind, scope)
+        for name in shape.defaults:
+            with hints.naming(kind, name):
+                codec.fields[name] = self._written(*declared[name])
         return codec
 
-    def codec(self, annotation: Any) -> Codec:
+    def codec(self, annotation: Any, scope: Scope) -> Codec:
+        annotation = type(None) if annotation is None else annotation
+        for known, codec in self._known:
+            if known == annotation:
+                return codec
+        self._known.append((annotation, codec := self._compile(annotation, scope)))
+        return codec
+
+    def _written(self, annotation: Any, scope: Scope) -> Codec:
+        return self.codec(scope.resolve(annotation), scope)
+
+    def _compile(self, annotation: Any, scope: Scope) -> Codec:
         origin, args = get_origin(annotation) or annotation, get_args(annotation)
         if annotation is Any or annotation is object:
             return JSON
-        if annotation is None:
-            return Plain(type(None))
         if origin is Annotated:
-            return self._annotated(args[0], args[1:])
-        if origin in (typing.Required, typing.NotRequired, typing.Final):
-            return self.codec(args[0])
+            return self._annotated(args[0], args[1:], scope)
+        if args and hints.is_qualifier(origin):
+            return self.codec(args[0], scope)
+        if hints.special_name(annotation) == "LiteralString":
+            return self.codec(str, scope)
         if isinstance(annotation, typing.NewType):
-            return self.codec(annotation.__supertype__)
-        if type(annotation).__name__ == "TypeAliasType":
-            try:
-                return self.codec(annotation.__value__)
-            except RecursionError:
-                raise Unsupported(f"{annotation} holds itself. Use Any or a dataclass") from None
+            return self.codec(annotation.__supertype__, scope)
+        if isinstance(annotation, TypeVar):
+            return self._variable(annotation, scope)
+        if isinstance(annotation, str | ForwardRef):  # how an alias without `type` names itself
+            return self._alias(annotation, annotation, scope)
+        if type(origin).__name__ == "TypeAliasType":
+            return self._alias(annotation, hints.value_of(origin), scope.inside(origin, args))
         if origin is Literal:
-            return Choice("a literal", list(args))
+            return Choice(unions.LITERAL, list(args))
         if origin in (Union, types.UnionType):
-            return self._union(args)
+            return unions.union([self.codec(arg, scope) for arg in args])
         if origin is tuple and hasattr(annotation, "__args__") and args[-1:] != (...,):
-            return Fixed(tuple, [self.codec(arg) for arg in args])
+            return Fixed(tuple, [self.codec(arg, scope) for arg in args])
         if origin in (list, set, frozenset, tuple):
-            return Items(origin, self.codec(args[0] if args else Any))
+            return Items(origin, self.codec(args[0] if args else Any, scope))
         if origin is dict:
             key, value = args or (str, Any)
-            return Mapped(self.codec(str if key is Any else key), self.codec(value))
-        if isinstance(annotation, type) and (codec := self._class(annotation)):
+            return Mapped(self.codec(str if key is Any else key, scope), self.codec(value, scope))
+        if isinstance(origin, type) and (codec := self._class(annotation, origin, scope)):
             return codec
         raise Unsupported(
             f"{getattr(origin, '__name__', annotation)} cannot come back from JSON as it went in. "
@@ -86,8 +119,8 @@ class Compiler:
             "register_locator() before the class is defined"
         )
 
-    def _annotated(self, annotation: Any, marks: tuple[Any, ...]) -> Codec:
-        codec = self.codec(annotation)
+    def _annotated(self, annotation: Any, marks: tuple[Any, ...], scope: Scope) -> Codec:
+        codec = self.codec(annotation, scope)
         for mark in marks:
             if isinstance(mark, msgspec.Meta):
                 codec = Constrained(codec, annotation, mark)
@@ -96,65 +129,55 @@ class Compiler:
             codec.sensitive = True
         return codec
 
-    def _union(self, options: tuple[Any, ...]) -> Codec:
-        if Any in options and all(one in (Any, type(None)) for one in options):
-            return JSON
-        literals = [
-            value for one in options if get_origin(one) is Literal for value in get_args(one)
-        ]
-        arms = [self.codec(one) for one in options if get_origin(one) is not Literal]
-        arms += [Choice("a literal", literals)] if literals else []
-        located = [arm for arm in arms if isinstance(arm, Located)]
-        if len(located) > 1:
-            models = [model for arm in located for model in arm.models]
-            arms = [Located(models), *(arm for arm in arms if arm not in located)]
-        return Either(arms)
+    def _variable(self, variable: Any, scope: Scope) -> Codec:
+        """A type variable that was given no type."""
+        default = variable.__default__ if getattr(variable, "has_default", bool)() else None
+        with contextlib.suppress(Unsupported):  # a generic base may have an abstract bound
+            return self._written(default or variable.__bound__ or Any, scope)
+        return JSON
 
-    def _class(self, kind: Any) -> Codec | None:
-        if known := registered.get(kind) or self._classes.get(kind):
-            return known
+    def _alias(self, alias: Any, value: Any, scope: Scope) -> Codec:
+        """One that holds itself is compiled twice: its inner unions need its JSON types."""
+        itself, start = Recursive(), len(self._known)
+        self._known.append((alias, itself))
+        codec = self._written(value, scope)
+        if any(part.parts is itself.parts for part in codec.walk()):
+            if codec.parts is itself.parts or (unions.is_union(codec) and itself in codec.parts):
+                raise Unsupported(f"{alias} stands for itself")
+            del self._known[start + 1 :]
+            itself.label, itself.kinds = codec.label, codec.kinds
+            codec = self._written(value, scope)
+        itself.parts.append(codec)
+        self._known[start] = alias, codec
+        return codec
+
+    def _class(self, annotation: Any, kind: Any, outer: Scope) -> Codec | None:
+        if kind in registered:
+            return registered[kind]
         if globalid.locator_for(kind):
             return Located([kind])
         if hasattr(kind, "model_validate_json"):
             return Pydantic(kind)
+        scope = outer.inside(kind, get_args(annotation))
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-            self._classes[kind] = codec = Fixed(kind, ())
-            hints = self._hints(kind, kind._fields)
-            codec.parts = [self.codec(hints.get(name, Any)) for name in kind._fields]
-            return codec
-        if typing.is_typeddict(kind):
-            names = dict.fromkeys(kind.__annotations__, dataclasses.MISSING)
-            # Python misses Required and NotRequired in annotations that are strings.
-            marks = {name: get_origin(hint) for name, hint in self._hints(kind, names).items()}
-            optional = {
-                name for name in kind.__optional_keys__ if marks[name] is not typing.Required
-            }
-            return self.fields(
-                kind, names, optional | {n for n in names if marks[n] is typing.NotRequired}
-            )
+            return self._named_tuple(annotation, kind, scope)
+        if hints.is_typed_dict(kind):
+            return self.fields(annotation, scope, classes.of_typed_dict(kind, scope))
         if issubclass(kind, msgspec.Struct):
-            names = dict.fromkeys(kind.__struct_fields__, dataclasses.MISSING)
-            optional = {field.name for field in msgspec.structs.fields(kind) if not field.required}
-            return self.fields(kind, names, optional)
-        return self._dataclass(kind) if dataclasses.is_dataclass(kind) else scalar(kind)
+            return self.fields(annotation, scope, classes.of_struct(kind))
+        if dataclasses.is_dataclass(kind):
+            return self.fields(annotation, scope, classes.of_dataclass(kind))
+        if codec := scalar(kind):
+            return codec
+        base = registered_base(kind)
+        return base and Converted(kind, base.to, base.back, base.stored)
 
-    def _dataclass(self, kind: Any) -> Codec:
-        fields = dataclasses.fields(kind)
-        if skipped := [field.name for field in fields if not field.init]:
-            raise Unsupported(f"{kind.__name__}.{skipped[0]} has init=False, so it would be lost")
-        if extra := inspect.signature(kind).parameters.keys() - {field.name for field in fields}:
-            raise Unsupported(f"{kind.__name__} takes {min(extra)}, which is not one of its fields")
-        missing = dataclasses.MISSING
-        optional = {f.name for f in fields if (f.default, f.default_factory) != (missing, missing)}
-        return self.fields(kind, {field.name: field.default for field in fields}, optional)
-
-    def _hints(self, kind: type, wanted: Collection[str]) -> dict[str, Any]:
-        """Only those `wanted`: a ClassVar's type may be imported for type checkers alone."""
-        hints: dict[str, Any] = {}
-        names = {**self._namespace, kind.__name__: kind}
-        for base in reversed(kind.__mro__):
-            names.update((name, one) for name, one in vars(base).items() if isinstance(one, type))
-            own = {k: v for k, v in inspect.get_annotations(base).items() if k in wanted}
-            stand_in = type("_", (), {"__annotations__": own, "__module__": base.__module__})
-            hints.update(typing.get_type_hints(stand_in, localns=names, include_extras=True))
-        return hints
+    def _named_tuple(self, annotation: Any, kind: Any, scope: Scope) -> Codec:
+        parts: list[Codec] = []
+        self._known.append((annotation, codec := Fixed(kind, parts)))
+        codec.exact = "_fields" in vars(kind)  # a subclass can have a __new__ and attributes
+        declared = hints.declarations(kind, scope)
+        for name in kind._fields:
+            with hints.naming(kind, name):
+                parts.append(self._written(*declared.get(name, (Any, scope))))
+        return codec

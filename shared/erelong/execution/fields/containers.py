@@ -7,7 +7,16 @@ from typing import Any
 
 import msgspec
 
-from erelong.execution.fields.codec import Codec, Mismatch, Schema, Source, Unsupported, deeper
+from erelong.execution.fields.codec import (
+    Codec,
+    Mismatch,
+    Schema,
+    Source,
+    Unsupported,
+    an_object,
+    built,
+    deeper,
+)
 from erelong.execution.fields.scalars import KINDS, Float, Plain
 
 
@@ -71,7 +80,7 @@ class Fixed(Codec):
         if type(data) is not list or len(data) != len(self.parts):
             raise self.mismatch(data)
         items = _each((part.load for part in self.parts), data, source, deeper(depth))
-        return tuple(items) if self.kind is tuple else self.kind(*items)
+        return tuple(items) if self.kind is tuple else built(self.kind, *items)
 
     def schema(self, inside: tuple[Codec, ...] = ()) -> Schema:
         if self in inside:
@@ -102,8 +111,7 @@ class Mapped(Codec):
             raise error.inside("[…]") from None
 
     def load(self, data: Any, source: Source, depth: int) -> Any:
-        if type(data) is not dict:
-            raise self.mismatch(data)
+        data = an_object(self, data, source)
         depth = deeper(depth)
         key, item = self.key.load, self.value.load
         try:
@@ -124,48 +132,6 @@ def _number(key: str) -> int:
         return int(key)
     except ValueError:
         raise Mismatch("expected whole numbers as keys.") from None
-
-
-class Either(Codec):
-    """A union whose arms look different in JSON."""
-
-    def __init__(self, parts: Sequence[Codec]) -> None:
-        # A float takes an int too, so it has the last turn.
-        self.parts = sorted(parts, key=lambda part: isinstance(part, Float))
-        self.label = " or ".join(part.label for part in parts)
-        self._by_kind: dict[str, Codec] = {}
-        for part in parts:
-            for kind in part.kinds:
-                if (other := self._by_kind.setdefault(kind, part)) is not part:
-                    raise Unsupported(
-                        f"the union is ambiguous: {other.label} and {part.label} are both a JSON "
-                        f"{kind}, so one could come back as the other. Use a field for each"
-                    )
-        self.kinds = frozenset(self._by_kind)
-
-    def dump(self, value: Any, depth: int) -> Any:
-        closest = self.mismatch(value)
-        for part in self.parts:
-            try:
-                return part.dump(value, depth)
-            except Mismatch as error:
-                if error.path or error.problem != part.mismatch(value).problem:
-                    closest = error
-        raise closest
-
-    def load(self, data: Any, source: Source, depth: int) -> Any:
-        if part := self._by_kind.get(KINDS[type(data)]):
-            return part.load(data, source, depth)
-        if KINDS[type(data)] in ("integer", "number"):  # as a float, a Decimal or a whole 5.0
-            for part in self.parts:
-                try:
-                    return part.load(data, source, depth)
-                except Mismatch:
-                    continue
-        raise self.mismatch(data)
-
-    def schema(self, inside: tuple[Codec, ...] = ()) -> Schema:
-        return {"anyOf": [part.schema(inside) for part in self.parts]}
 
 
 class Json(Codec):

@@ -1,19 +1,24 @@
 """The codec for named fields: a job's own, a dataclass's, a Struct's or a TypedDict's."""
 
-import copy
+import contextlib
+import dataclasses
 from collections.abc import Callable, Collection
 from operator import getitem
 from typing import Any
 
-from erelong.execution.fields.codec import Codec, Mismatch, Schema, Source, deeper
+from erelong.execution.fields.codec import Codec, Mismatch, Schema, Source, an_object, built, deeper
+from erelong.execution.fields.comparison import attributes
 from erelong.model.errors import quoted, suggest
 
 
 class Fields(Codec):
     kinds = frozenset({"object"})
 
-    def __init__(self, kind: Any, label: str, required: Collection[str]) -> None:
-        self.kind, self.label, self.required = kind, label, required
+    def __init__(
+        self, kind: Any, label: str, required: Collection[str], build: Callable[..., Any]
+    ) -> None:
+        self.kind, self.label, self.required, self._build = kind, label, required, build
+        self._is_dataclass = dataclasses.is_dataclass(kind)
         self.fields: dict[str, Codec] = {}  # filled in afterwards, since a type may hold itself
         self.defaults: dict[str, Any] = {}
 
@@ -22,14 +27,6 @@ class Fields(Codec):
         return list(self.fields.values())
 
     def dump(self, value: Any, depth: int) -> Any:
-        data = self._dump(value, depth)
-        if hasattr(self.kind, "__post_init__"):  # it runs again on loading
-            again = self._build({name: copy.copy(getattr(value, name)) for name in self.fields})
-            if self._dump(again, depth) != data:
-                raise Mismatch(f"would come back changed by {self.label}.__post_init__.")
-        return data
-
-    def _dump(self, value: Any, depth: int) -> Any:
         if type(value) is not self.kind:
             raise self.mismatch(value)
         depth = deeper(depth)
@@ -38,6 +35,9 @@ class Fields(Codec):
         if self.kind is dict:
             self.check_names(value)
             read, names = getitem, value
+        elif self._is_dataclass and self.exact and getattr(value, "__dict__", {}).keys() - names:
+            for name in attributes(value).keys() - names:
+                raise Mismatch("is not a field, so it would be lost.").inside(f".{name}")
         data = {}
         for name in names:
             try:
@@ -47,9 +47,7 @@ class Fields(Codec):
         return data
 
     def load(self, data: Any, source: Source, depth: int) -> Any:
-        if type(data) is not dict:
-            raise self.mismatch(data)
-        depth = deeper(depth)
+        data, depth = an_object(self, data, source), deeper(depth)
         if source is not Source.REQUEST:
             data = {name: item for name, item in data.items() if name in self.fields}
         self.check_names(data)
@@ -59,13 +57,7 @@ class Fields(Codec):
                 values[name] = self.fields[name].load(item, source, depth)
             except Mismatch as error:
                 raise error.inside(f".{name}") from None
-        return self._build(values)
-
-    def _build(self, values: dict[str, Any]) -> Any:
-        try:
-            return self.kind(**values)
-        except (TypeError, ValueError) as error:  # from the class's own __post_init__
-            raise Mismatch(str(error)) from error
+        return built(self._build, **values)
 
     def check_names(self, given: Collection[str]) -> None:
         for name in given:
@@ -86,10 +78,8 @@ class Fields(Codec):
             if codec.has_secrets():
                 schema["x-sensitive"] = True
             elif name in self.defaults:
-                try:
+                with contextlib.suppress(Exception):  # a bad default must not cost the schema
                     schema["default"] = codec.dump(self.defaults[name], 0)
-                except Mismatch:
-                    continue
         return {
             "type": "object",
             "title": self.label,

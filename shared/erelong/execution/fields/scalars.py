@@ -34,6 +34,7 @@ _FORMS: dict[type, str] = {
     Decimal: "a decimal number such as 1234.50",
 }
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_FOLD = "[_fold=1]"
 _LARGEST_INT = 10**4000  # Python refuses to convert many more digits than this
 
 
@@ -143,10 +144,12 @@ class Zoned(Text):
         if type(value) is not self.kind:
             raise self.mismatch(value)
         text, zone = value.isoformat(), value.tzinfo
+        # With no offset, nothing else says which turn of a repeated hour is meant.
+        fold = _FOLD if value.fold and value.utcoffset() is None else ""
         if zone is None or type(zone) is timezone:
-            return text
+            return text + fold
         if type(zone).__name__ == "ZoneInfo" and zone.key:
-            return f"{text}[{zone.key}]"
+            return f"{text}[{zone.key}]{fold}"
         if type(zone).__name__ == "TzInfo":  # pydantic's name for a fixed offset
             return text
         raise Mismatch(
@@ -156,7 +159,9 @@ class Zoned(Text):
 
     def load(self, data: Any, source: Source, depth: int) -> Any:
         try:
-            return times.parse(data if type(data) is str else "", self.kind)
+            text = data if type(data) is str else ""
+            value = times.parse(text.removesuffix(_FOLD), self.kind)
+            return value.replace(fold=1) if text.endswith(_FOLD) else value
         except ValueError:
             raise self._unreadable(data) from None
 
@@ -169,7 +174,7 @@ class Choice(Codec):
     """An Enum or a Literal."""
 
     def __init__(self, label: str, values: list[Any], flags: type[Flag] | None = None) -> None:
-        self.label = label
+        self.label, self.values = label, values
         self._flags = flags
         self._values = {(type(_bare(value)), _bare(value)): value for value in values if _ok(value)}
         if len(self._values) != len(values):
