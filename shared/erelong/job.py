@@ -3,13 +3,13 @@
 import copy
 import itertools
 import sys
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from typing import Any, ClassVar, Self, Unpack, dataclass_transform
 
 from erelong import enqueueing
 from erelong.engine.enqueue import options as enqueue_options
 from erelong.engine.enqueue.options import Options
-from erelong.execution import current, mistakes, registry, secrets
+from erelong.execution import current, mistakes, registry, secrets, snapshots
 from erelong.execution.masking import MASK
 from erelong.execution.perform import perform
 from erelong.execution.spec import ClassOptions, Spec
@@ -69,11 +69,10 @@ class Job:
         finally:
             self._retry_ids = configured._retry_ids
 
-    async def aenqueue(self, **options: Unpack[Options]) -> Handle:
+    @snapshots.returns_coroutine
+    def aenqueue(self, **options: Unpack[Options]) -> Coroutine[Any, Any, Handle]:
         """`enqueue`, without blocking the event loop."""
-        import asyncio
-
-        return await asyncio.to_thread(self.enqueue, **options)
+        return snapshots.in_thread(lambda jobs: jobs[0].enqueue(**options), [self])
 
     def perform_now(self) -> Any:
         """Run here and now, with hooks and events, and no retries. Errors reach the caller."""

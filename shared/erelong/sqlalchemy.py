@@ -1,6 +1,7 @@
 """Erelong for SQLAlchemy: models as arguments, and enqueueing when a session commits."""
 
 import asyncio
+from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
@@ -14,7 +15,7 @@ from sqlalchemy.util.concurrency import in_greenlet
 from erelong import commits
 from erelong.engine.enqueue.drafts import Draft
 from erelong.engine.enqueue.options import Options
-from erelong.execution import awaiting, globalid
+from erelong.execution import awaiting, globalid, snapshots
 from erelong.handle import Handle
 from erelong.job import Job
 from erelong.model.errors import InvalidDefinition, InvalidJob, quoted
@@ -90,11 +91,17 @@ def enqueue_on_commit(
     return _hold(session, commits.prepare([job.set(**options)]))
 
 
-async def aenqueue_on_commit(
+@snapshots.returns_coroutine
+def aenqueue_on_commit(
     session: "AsyncSession", job: Job, **options: Unpack[Options]
-) -> Handle:
+) -> Coroutine[Any, Any, Handle]:
     """`enqueue_on_commit`, for an async session. The commit does not block the event loop."""
-    return _hold(session, await asyncio.to_thread(commits.prepare, [job.set(**options)]))
+    taken = snapshots.snapshot(job.set(**options))
+
+    async def hold() -> Handle:
+        return _hold(session, await asyncio.to_thread(commits.prepare, [taken]))
+
+    return hold()
 
 
 @dataclass

@@ -91,3 +91,28 @@ def test_a_signed_id_holds_for_its_purpose_and_its_time(stack, ann, monkeypatch)
 def test_signing_needs_a_secret(ann):
     with pytest.raises(erelong.NotConfigured, match="secret"):
         erelong.to_signed_gid(ann)
+
+
+@pytest.mark.parametrize(
+    ("slug", "path"),
+    [("a b+c", "a+b%2Bc"), ("a/b?c#d", "a%2Fb%3Fc%23d"), (("eu", "a/b"), "eu/a%2Fb")],
+)
+def test_an_id_is_written_and_read_as_rails_does(slug, path):
+    assert erelong.to_gid(Team(slug)) == f"gid://shop/Team/{path}"
+    assert erelong.locate(f"gid://shop/Team/{path}?tenant=north/1").slug == slug
+
+
+def test_a_namespaced_model_is_read_as_rails_and_as_release_0_1_0_wrote_it():
+    class Admin(Team):
+        pass
+
+    erelong.register_locator(Admin, Admin, identify=lambda one: one.slug, name="Staff::Admin")
+    assert erelong.to_gid(Admin("a b")) == "gid://app/Staff::Admin/a+b"
+    for gid in ("gid://app/Staff::Admin/a+b", "gid://app/Staff%3A%3AAdmin/a%20b"):
+        assert erelong.locate(gid).slug == "a b"
+
+
+@pytest.mark.parametrize("slug", ["", (), ("eu", None)])
+def test_an_id_that_could_not_be_read_is_not_written(slug):
+    with pytest.raises(InvalidJob, match="has no id"):
+        erelong.to_gid(Team(slug))

@@ -85,7 +85,7 @@ def test_a_dataclass_that_changes_itself_on_loading_is_refused(jobs):
 
         def perform(self): ...
 
-    with pytest.raises(InvalidJob, match=r"Sell\.price: would come back changed"):
+    with pytest.raises(InvalidJob, match=r"Sell\.price\.cents: would come back changed"):
         Sell(price=Price(1)).enqueue()
 
 

@@ -52,6 +52,6 @@ def _declare_tasks() -> None:
 
 def _load(module: str) -> None:
     try:
-        registry.load(module)
+        registry.import_all(module)
     except ModuleNotFoundError as error:  # such as a third-party app's tasks, written for Celery
         logging.getLogger("erelong").warning("%s was skipped: %s", module, error)

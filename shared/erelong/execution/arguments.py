@@ -146,15 +146,6 @@ class Arguments:
             raise InvalidJob(f"{self._cls.__name__}{error.path}: {error.problem}") from None
 
 
-def snapshot(job: Any) -> Any:
-    """A copy of a job that is enqueued later, which what its caller does next cannot change."""
-    if isinstance(job, type) or not hasattr(job, "_spec"):
-        return job  # `enqueue` says what is wrong with it
-    taken = copy.copy(job)
-    vars(taken).update(job._spec.arguments.copied(job))
-    return taken
-
-
 def _declared(cls: type) -> Iterator[tuple[str, Any]]:
     for base in reversed(cls.__mro__):
         if not hasattr(base, "_root"):  # as with dataclasses, a plain mixin adds no fields

@@ -56,21 +56,21 @@ def load(packages: str | None = None) -> None:
     listed = os.environ.get("ERELONG_JOBS", "") if packages is None else packages
     names, earlier = listed.replace(",", " ").split(), set(_specs.values())
     for name in names:
-        _import_all(name)
+        import_all(name)
     inside = tuple(f"{name}." for name in names)
     for spec in list(_specs.values()):
         if spec not in earlier or f"{spec.cls.__module__}.".startswith(inside):
             spec.arguments.check()
 
 
-def _import_all(name: str) -> None:
+def import_all(name: str) -> None:
     folders = list(getattr(importlib.import_module(name), "__path__", []))
     inside = {module.name for module in pkgutil.iter_modules(folders)}
     for folder in folders:  # pkgutil leaves out a folder that has no __init__.py
         files = glob.glob("*/**/*.py", root_dir=folder, recursive=True)  # noqa: PTH207
         inside.update(filter(str.isidentifier, (file.partition(os.sep)[0] for file in files)))
     for module in sorted(inside - {"__main__"}):
-        _import_all(f"{name}.{module}")
+        import_all(f"{name}.{module}")
 
 
 def _place(spec: Spec) -> str:

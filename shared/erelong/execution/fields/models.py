@@ -95,7 +95,8 @@ def _with_empty_objects(data: Any, error: Any) -> list[Any] | None:
     holder, mended = [data], False
     for one in error.errors():
         if one["type"] in ("dict_type", "model_type", "dataclass_type"):
-            *way, last = [0, *one["loc"]]
+            steps: list[Any] = [0, *one["loc"]]
+            *way, last = steps
             with contextlib.suppress(LookupError, TypeError):  # a union adds steps of its own
                 if (parent := functools.reduce(getitem, way, holder))[last] == []:
                     parent[last], mended = {}, True
