@@ -15,7 +15,7 @@ from erelong.util import clock
 
 
 class _Host(Host):
-    end = Host.pretend_to_end
+    shares_process = True
 
     def lease(self) -> int:
         return clock.now() + clock.MINUTE
@@ -62,7 +62,7 @@ class MemoryAdapter(MemoryStack):
             if delivery.queue is None:
                 dead_letters.report([delivery], _Host())
             else:
-                consume.consume([delivery], _Host(), 1)
+                consume.consume([delivery], _Host())
 
 
 def _test() -> Backend:

@@ -1,5 +1,6 @@
 """Throttling, loops, timeouts and crashes. test_real_crashes.py has those that need a process."""
 
+import threading
 import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -9,6 +10,7 @@ import pytest
 
 import erelong
 from erelong import Job, Snooze, State, current_job, enqueue_all
+from erelong.execution import timeouts
 from erelong.model import bounds, messages
 from erelong.model.directives import ProcessEnded
 from erelong.testing import local_stack
@@ -16,6 +18,7 @@ from erelong.util import clock
 
 runs = []
 failures = []
+unstuck = threading.Event()
 
 
 class Noted(Job, backoff=1):
@@ -52,16 +55,19 @@ class Sleeps(Noted, timeout=0.5, max_attempts=1):
             time.sleep(0.01)
 
 
-class SpinsOnce(Noted, timeout=0.5):
+class StuckOnce(Noted, timeout=0.2):
     def work(self):
-        while current_job().attempt == 1:
-            pass
+        if len(runs) == 1:
+            unstuck.wait()  # one blocking call, which nothing interrupts off the main thread
 
 
 @pytest.fixture(autouse=True)
-def _clear():
-    runs.clear()
-    failures.clear()
+def _clear(monkeypatch):
+    monkeypatch.setattr(timeouts, "GRACE", 0.5)
+    for kept in (runs, failures, unstuck):
+        kept.clear()
+    yield
+    unstuck.set()
 
 
 def attempts(label=""):
@@ -208,18 +214,15 @@ def test_a_one_attempt_job_that_overruns_runs_once_and_its_mates_are_not_repeate
     assert (attempts("mate"), [errors(mate) for mate in mates]) == ([1] * 3, [[]] * 3)
 
 
-def test_a_timed_out_job_is_not_retried_while_its_invocation_could_still_be_running(stack):
-    handle = SpinsOnce().enqueue()
+def test_a_stuck_job_is_not_retried_while_its_invocation_could_still_be_running(stack):
+    handle = StuckOnce().enqueue()
     stack.travel(timedelta(hours=1))
     assert (attempts(), errors(handle)) == ([1, 2], ["JobTimeout"])
     assert runs[1][2] - runs[0][2] >= timedelta(seconds=300)
 
 
-def test_a_timed_out_job_keeps_its_concurrency_slot_while_it_could_be_running(stack):
-    class OneAtATime(Sleeps, concurrency=erelong.Limit(1)):
-        def work(self):
-            if self.label == "first":
-                super().work()
+def test_a_stuck_job_keeps_its_concurrency_slot_while_it_could_be_running(stack):
+    class OneAtATime(StuckOnce, concurrency=erelong.Limit(1), max_attempts=1): ...
 
     for label in ("first", "second"):
         OneAtATime(label=label).enqueue()

@@ -106,11 +106,19 @@ def test_a_job_that_ends_its_process_dies_alone(stack, jobs, sandboxes, deed, er
     assert guilty.id in alert
 
 
-@pytest.mark.parametrize("deed", ["block", "spin"])
-def test_a_timeout_ends_the_process_so_the_job_cannot_thaw_beside_its_retry(
-    stack, jobs, sandboxes, deed
+@pytest.mark.parametrize(("job", "deed"), [("Overruns", "spin"), ("OverrunsAlone", "block")])
+def test_a_job_that_is_stopped_does_not_cost_its_process(stack, jobs, sandboxes, job, deed):
+    handle = getattr(jobs, job)(deed=deed).enqueue()
+    stack.travel(30)
+    assert history(handle) == (State.DEAD, 2, ["JobTimeout"] * 2)
+    assert [process.poll() for process in sandboxes.processes] == [None]
+
+
+@pytest.mark.parametrize(("job", "deed"), [("Overruns", "block"), ("OverrunsAlone", "swallow")])
+def test_a_stuck_job_ends_the_process_so_it_cannot_thaw_beside_its_retry(
+    stack, jobs, sandboxes, job, deed
 ):
-    handle, _ = enqueue_all([jobs.Overruns(deed=deed), jobs.Quick()])
+    handle, _ = enqueue_all([getattr(jobs, job)(deed=deed), jobs.Quick()])
     stack.drain()
     assert [process.returncode for process in sandboxes.processes] == [1]
     assert history(handle) == (State.RETRYING, 1, ["JobTimeout"])

@@ -107,16 +107,10 @@ def test_sentry_takes_a_snooze_for_no_error(stack, sentry):
     assert sentry("event") == []
 
 
-def test_sentry_gets_a_timeout_before_the_process_ends(stack, sentry, monkeypatch):
-    from erelong.engine.run.host import Host
-
-    at_the_end = []
-    monkeypatch.setattr(
-        Host, "end", lambda host: (at_the_end.extend(sentry("event")), host.pretend_to_end())
-    )
+def test_sentry_gets_a_timeout(stack, sentry):
     Hangs().enqueue()
     stack.drain()
-    assert [event["exception"]["values"][-1]["type"] for event in at_the_end] == ["JobTimeout"]
+    assert [event["exception"]["values"][-1]["type"] for event in sentry("event")] == ["JobTimeout"]
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from erelong.util.clock import MINUTE, SECOND
 from simulation import features, jobs, lambdas, others, promises
 from simulation.dynamodb import DynamoDB
 from simulation.journal import Journal
-from simulation.kernel import Kernel, Process
+from simulation.kernel import Interrupter, Kernel, MainThread, Process
 from simulation.network import Client
 from simulation.operators import Operators
 from simulation.producers import Producers
@@ -117,6 +117,8 @@ def _installed(world):
         "erelong.util.clock.now": kernel.clock,
         "erelong.util.clock.sleep": lambda seconds: kernel.block(int(seconds * SECOND)),
         "erelong.util.threads.spawn": kernel.spawn,
+        "erelong.execution.interrupts.Interrupter": lambda: Interrupter(kernel),
+        "erelong.engine.run.host.MainThread": lambda: MainThread(kernel),
         "erelong.util.ids.random": lambda length=32: kernel.random.randbytes(length // 2).hex(),
         "erelong.engine.run.attempt.time": SimpleNamespace(monotonic=lambda: kernel.now / SECOND),
         "erelong.engine.run.host.Host.end": lambda _: kernel.kill(kernel.process, "exit"),

@@ -8,7 +8,7 @@ import erelong
 from erelong import Cron, Job, Limit, Rate
 from erelong.execution import registry
 from erelong.model.bounds import LONG_RETENTION
-from erelong.model.directives import OutOfTime
+from erelong.model.directives import Interrupted, OutOfTime
 from erelong.util.clock import DAY, SECOND
 from simulation.journal import Run, Ticket
 
@@ -116,6 +116,9 @@ def _observed(ticket, work):
     except OutOfTime:
         run.end = "snooze"
         raise
+    except Interrupted:
+        run.end, run.wait = "stopped", BACKOFF * SECOND
+        raise
     except Exception as error:
         if not run.end:
             journal.raised(error.__cause__ if isinstance(error, erelong.EnqueueError) else error)
@@ -127,7 +130,7 @@ def _observed(ticket, work):
 
 
 def _work(longest):
-    world.kernel.block(world.kernel.between(longest // 100, longest))
+    world.kernel.work(world.kernel.between(longest // 100, longest))
     if world.weather.strikes("crash in a job"):
         world.kernel.kill(world.kernel.process, "crash")
 
@@ -152,7 +155,8 @@ def _act(run, action):
         world.weather.injected["job ends its process"] += 1
         kernel.kill(kernel.process, "crash")
     elif action == "hang":
-        world.weather.injected["job hangs"] += 1
-        kernel.block(kernel.between(8 * SECOND, 2000 * SECOND))
+        run.stoppable = kernel.random.random() < 0.5
+        world.weather.injected["job hangs" if run.stoppable else "job hangs unstoppably"] += 1
+        kernel.work(kernel.between(8 * SECOND, 2000 * SECOND), interruptible=run.stoppable)
     elif action == "enqueue":
         world.producers.submit([world.producers.ticket(Plain, ["succeed"])])

@@ -52,6 +52,7 @@ class Run:
     end: str = ""  # "done", "discard", "die", "fail" or "snooze". Empty if it never got there
     wait: int = 0  # that it asked for
     slow: bool = False  # it may fairly time out
+    stoppable: bool = False  # it hangs, in code that an interrupt ends
     beside: list = field(default_factory=list)  # the runs that were live when it began
 
     @property

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from greenlet import GreenletExit, getcurrent, greenlet
 
+from erelong.model.directives import Interrupted
 from erelong.util.clock import DAY, SECOND
 
 START = 1_800_000_000 * SECOND
@@ -27,14 +28,14 @@ class Process:
 class Thread:
     """Stands in for `threads.Task`."""
 
-    thread = None
-
     def __init__(self, kernel, process, work, context):
         self.kernel, self.process, self.work, self.context = kernel, process, work, context
         self.greenlet = self.value = self.error = None
         self.done = False
         self.turn = 0  # a wake-up that names an earlier turn is stale
         self.waiters = []
+        self.interruptible = False  # it is in a pause that an interrupt ends at once
+        self.interrupt = None  # the exception to raise when it next runs a job's code
 
     def run(self):
         try:
@@ -56,6 +57,39 @@ class Thread:
         if self.error:
             raise self.error
         return self.value
+
+
+class Interrupter:
+    """Stands in for `interrupts.Interrupter`."""
+
+    thread = None
+
+    def __init__(self, kernel):
+        self._kernel, self._target, self._sent = kernel, None, False
+
+    def call(self, work):
+        self._target = self._kernel.current
+        try:
+            return work()
+        finally:
+            self._target = None
+
+    def interrupt(self, insist):
+        if (target := self._target) and not self._sent:
+            target.interrupt, self._sent = Interrupted, True
+            if target.interruptible:
+                self._kernel.after(0, self._kernel.resume, target, target.turn)
+
+
+class MainThread:
+    """Stands in for `main_thread.MainThread`. Any thread will do here."""
+
+    def __init__(self, kernel):
+        self.spawn, self.is_lent = kernel.spawn, False
+
+    def lend(self, work):
+        self.is_lent = True
+        return work()
 
 
 class Kernel:
@@ -121,6 +155,17 @@ class Kernel:
         if wait is not None:
             self.after(wait, self.resume, self.current, self.current.turn)
         self._hub.switch()
+
+    def work(self, wait, *, interruptible=True):
+        """A job's own code. If it is not interruptible it is one blocking call, as into C."""
+        thread = self.current
+        if not thread.interrupt:
+            thread.interruptible = interruptible
+            self.block(wait)
+            thread.interruptible = False
+        if error := thread.interrupt:
+            thread.interrupt = None
+            raise error
 
     def resume(self, thread, turn):
         if thread.turn != turn or thread.process.ending:

@@ -38,7 +38,8 @@ def early(world):
                 yield f"{job_id} ran before it was due"
         for run, following in _successive(story):
             due = run.ended + run.process.skew + run.wait
-            if _settled(run) and following.began + following.process.skew < due:
+            waits = _settled(run) or (run.end == "stopped" and _stopped_in_time(run))
+            if waits and following.began + following.process.skew < due:
                 yield f"{job_id} ran again before its wait was over"
 
 
@@ -46,6 +47,15 @@ def overlapping(world):
     for run in world.journal.runs:
         if any(other.id == run.id for other in run.beside):
             yield f"{run.id} ran beside itself"
+
+
+def unstopped(world):
+    """A timeout stops a job that can be stopped, and then its lease does not hold up the retry."""
+    for run in world.journal.runs:
+        if run.stoppable and _timed_out(run.claim) and not _stopped_in_time(run):
+            yield f"{run.id} could be stopped, but kept its lease"
+        if _stopped_in_time(run) and not run.ended:
+            yield f"{run.id} gave up its lease while it was running"
 
 
 def repeated(world):
@@ -133,6 +143,10 @@ def _timed_out(claim):
     return bool(added) and added[-1].type == "JobTimeout"
 
 
+def _stopped_in_time(run):
+    return _timed_out(run.claim) and not run.claim.outcome.lease_until
+
+
 def _settled(run):
     return run.claim.stored and not _timed_out(run.claim)
 
@@ -153,4 +167,4 @@ def _unfair(world, claim, charged):
     return "was charged for a crash that it shared" if any(not r.ended for r in mates) else ""
 
 
-CHECKS = (lost, early, overlapping, repeated, attempts, stalled, cancel, leaked)
+CHECKS = (lost, early, overlapping, unstopped, repeated, attempts, stalled, cancel, leaked)

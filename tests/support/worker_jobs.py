@@ -1,7 +1,10 @@
 """Jobs for the worker's tests. They note what they do in the working directory."""
 
+import contextlib
 import ctypes
+import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -42,6 +45,43 @@ class HeldOnce(Held, max_attempts=1):
 
 class Overruns(Held, timeout=0.5, max_attempts=2):
     pass
+
+
+class Stuck(Overruns):
+    def perform(self):
+        note("began", self.label)
+        while True:
+            with contextlib.suppress(BaseException):
+                time.sleep(120)
+
+
+class NeedsMainThread(Quick):
+    def perform(self):
+        signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+        super().perform()
+
+
+class Isolated(NeedsMainThread, isolated=True):
+    pass
+
+
+class TerminatesItsForks(Job):
+    def perform(self):
+        forks = multiprocessing.get_context("fork")
+        children = [forks.Process(target=time.sleep, args=(60,)) for _ in range(5)]
+        for child in children:
+            child.start()
+            child.terminate()
+            child.join(10)
+        return [child.exitcode for child in children]
+
+
+class Forks(Job):
+    def perform(self):
+        child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(120,))
+        child.start()
+        note("began", f"program-{child.pid}")
+        child.join()
 
 
 class Reports(Quick, queue="reports"):

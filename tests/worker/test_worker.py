@@ -269,11 +269,11 @@ def test_a_job_that_crashes_its_process_dies_alone(site, app):
 
 
 @slow
-def test_a_timed_out_job_is_not_retried_while_it_runs_on_and_others_are_not_held_up(site, app):
+def test_a_stuck_job_is_not_retried_while_it_runs_on_and_others_are_not_held_up(site, app):
     other = app.Held(label="other").enqueue()
     site.work(*SHORT_LEASE)
     process = site.began("other")
-    late = app.Overruns(label="late").enqueue()
+    late = app.Stuck(label="late").enqueue()
     assert becomes(late, "retrying").errors[0].type == "JobTimeout"
     first_lease = ledger.record(late.id).lease_until
 
@@ -285,6 +285,50 @@ def test_a_timed_out_job_is_not_retried_while_it_runs_on_and_others_are_not_held
     assert site.began("late", times=2) != process
     assert not is_alive(process)
     assert other.status().state == "succeeded"
+
+
+@slow
+def test_a_timed_out_job_is_stopped_and_its_process_goes_on(site, app):
+    late = app.Overruns(label="late").enqueue()
+    site.work()
+    assert [error.type for error in becomes(late, "dead").errors] == ["JobTimeout"] * 2
+    assert site.began("late") == site.began("late", times=2)
+
+
+@slow
+def test_a_job_that_is_stuck_on_the_main_thread_costs_its_process(site, app):
+    late = app.Stuck(label="late").enqueue()
+    site.work("--threads", 1)
+    process = site.began("late")
+    assert becomes(late, "retrying").errors[0].type == "JobTimeout"
+    eventually(lambda: not is_alive(process))
+    assert ledger.record(late.id).lease_until > clock.now()
+
+
+@slow
+@pytest.mark.parametrize(("job", "threads"), [("Isolated", 4), ("NeedsMainThread", 1)])
+def test_a_job_can_have_the_main_thread(site, app, job, threads):
+    handle = getattr(app, job)(label="main").enqueue()
+    site.work("--threads", threads)
+    assert becomes(handle, "succeeded").attempts == 1
+
+
+@slow
+def test_a_job_can_terminate_its_forks(site, app):
+    handle = app.TerminatesItsForks().enqueue()
+    site.work()
+    assert becomes(handle, "succeeded").result == [-signal.SIGTERM] * 5
+
+
+@slow
+@pytest.mark.parametrize("job", ["StartsAProgram", "Forks"])
+def test_what_a_job_started_ends_when_every_process_of_the_worker_is_killed(site, app, job):
+    getattr(app, job)().enqueue()
+    worker = site.work()
+    [(label, process)] = eventually(lambda: site.events("began"))
+    os.kill(worker.pid, signal.SIGKILL)
+    os.kill(process, signal.SIGKILL)
+    eventually(lambda: not is_alive(int(label.removeprefix("program-"))))
 
 
 @slow

@@ -22,3 +22,4 @@ else:
 # Not in AppConfig.ready(), which is too late for job classes that a models.py imports.
 locators.install()
 scopes.registered.append(connections.tidied)
+scopes.before_awaiting.append(connections.use_the_jobs_thread)

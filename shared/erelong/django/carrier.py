@@ -10,6 +10,7 @@ import json
 import types
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from django.tasks import DEFAULT_TASK_BACKEND_ALIAS, TaskContext, task_backends
@@ -20,11 +21,11 @@ from django.utils.json import normalize_json
 
 from erelong.django import results
 from erelong.django.results import AnyResult, AnyTask
-from erelong.execution import judge, registry
+from erelong.execution import awaiting, judge, registry
 from erelong.execution.current import current_job
 from erelong.job import Job
 from erelong.model import bounds, transitions
-from erelong.model.directives import Fail, OutOfTime, ProcessEnded, Snooze
+from erelong.model.directives import Fail, Interrupted, OutOfTime, ProcessEnded, Snooze
 from erelong.model.errors import InvalidDefinition
 from erelong.model.failure import Failure
 from erelong.model.outcomes import Outcome
@@ -72,10 +73,12 @@ class Carrier(Job, name="erelong.task"):
     def perform(self) -> Any:
         result = self.result(_record())
         context = [TaskContext(task_result=result)] if result.task.takes_context else []
+        # Not Task.call, which would give an async task an event loop of its own.
+        work = partial(result.task.func, *context, *result.args, **result.kwargs)
         try:
             task_started.send(self._sender(), task_result=result)
-            value = _storable(result.task.call(*context, *result.args, **result.kwargs))
-        except (Snooze, OutOfTime, ProcessEnded):
+            value = _storable(awaiting.call(work))
+        except (Snooze, OutOfTime, ProcessEnded, Interrupted):
             raise
         except BaseException as error:
             # Django's receivers read sys.exc_info(), so they are told from inside this block.

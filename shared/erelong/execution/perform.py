@@ -3,12 +3,12 @@
 import contextlib
 from typing import Any
 
-from erelong.execution import awaiting, events, groups
+from erelong.execution import awaiting, events, groups, interrupts
 from erelong.execution.current import current_job
 from erelong.execution.once import Run
 from erelong.execution.spec import spec_of
 from erelong.model.directives import Interrupted
-from erelong.util.contexts import Intact, as_raised
+from erelong.util.contexts import as_raised
 
 
 class _Attempt(Run):
@@ -21,7 +21,7 @@ def perform(job: Any) -> Any:
     """Returns the job's result, or raises what it raised and did not rescue."""
     attempt = _Attempt(job)
     try:
-        with attempt, Intact(awaiting.one_loop), events.around(job):
+        with attempt, events.around(job):
             events.emit("before", job)
             _told(attempt)
     except Interrupted:
@@ -39,6 +39,8 @@ def _told(attempt: _Attempt) -> None:
     try:
         performed = _rescued(attempt)
     except BaseException as raised:
+        if interrupts.has_struck():  # whatever cleaning up raised, the attempt has timed out
+            raise Interrupted from raised
         pause = groups.pause(raised)
         attempt.error, attempt.ended = as_raised(raised) if pause is None else pause, True
         if pause is None:

@@ -10,6 +10,8 @@ from erelong.execution import events
 from erelong.util import contexts
 
 registered: list[Callable[[], contextlib.AbstractContextManager[None]]] = []
+# Each is called in the context in which one of the user's coroutines is about to run.
+before_awaiting: list[Callable[[], None]] = []
 
 
 @contexts.contextmanager

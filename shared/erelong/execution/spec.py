@@ -38,6 +38,7 @@ class ClassOptions(TypedDict, total=False):
     retry_on: RetryOn | Sequence[RetryOn]
     discard_on: Errors
     on_crash: Literal["retry", "bury"]
+    isolated: bool
     alert: bool
     unique_for: Duration | None
     unique_key: KeySource | None
@@ -87,6 +88,7 @@ class Spec:
         if options.get("on_crash", "retry") not in ("retry", "bury"):
             raise InvalidDefinition(f"on_crash is 'retry' or 'bury': {quoted(options['on_crash'])}")
         self.bury_on_crash = options.get("on_crash") == "bury"
+        self.isolated = bool(_typed(options, "isolated", bool))
         self.alert: bool = _typed(options, "alert", bool) is not False
         self.concurrency: Limit | None = _typed(options, "concurrency", Limit)
         self.rate_limit: Rate | None = _typed(options, "rate_limit", Rate)

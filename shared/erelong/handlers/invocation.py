@@ -20,6 +20,8 @@ class Invocation(Host):
         super().__init__()
         self._context = context
         self.log = str(context.aws_request_id)
+        # The local stack's context says so. Lambda's has no such attribute.
+        self.shares_process = getattr(context, "shares_process", False)
         timeout = float(os.environ.get("ERELONG_FUNCTION_TIMEOUT") or self._remaining())
         self.longest_timeout = timeout - _TO_SETTLE - _TO_START
         self.usual_time = 0.9 * min(self.longest_timeout, self.time_left())

@@ -21,6 +21,8 @@ from erelong.util import clock
 
 
 class Context:
+    shares_process = True  # so a handler that must end its process raises ProcessEnded instead
+
     def __init__(self, name: str, arn: str, properties: dict[str, Any]) -> None:
         self.function_name, self.invoked_function_arn = name, arn
         self.function_version = "$LATEST"

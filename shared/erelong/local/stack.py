@@ -9,10 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from email.message import EmailMessage
 from pathlib import Path
 from typing import Any, Literal
-from unittest import mock
 
 from erelong.aws import queues
-from erelong.engine.run.host import Host
 from erelong.execution import events
 from erelong.execution.current import current_job
 from erelong.handle import Handle
@@ -191,7 +189,6 @@ def local_stack(
         cleanup.enter_context(sandbox.fake_aws(dict(set.intersection(*variables))))
         cleanup.enter_context(stack.gate.installed())
         cleanup.enter_context(metrics.collected(stack.gate))
-        cleanup.enter_context(mock.patch.object(Host, "end", Host.pretend_to_end))
         cleanup.enter_context(pollers.mended_sqs())
         if not real_time:
             stack._move_to = cleanup.enter_context(sandbox.stopped_clock())

@@ -1,6 +1,6 @@
 """Reusable daemon threads that carry the caller's context and survive a fork.
 
-`ThreadPoolExecutor` will not do: it joins its threads at exit, and a timed-out job never ends.
+`ThreadPoolExecutor` will not do: it joins its threads at exit, and a stuck job never ends.
 """
 
 import contextvars
@@ -8,7 +8,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Iterable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -29,23 +29,12 @@ class Task(Generic[R]):
         self._pending = threading.Lock()
         self._pending.acquire()
         self._error: BaseException | None = None
-        self.thread: threading.Thread | None = None
 
     def run(self) -> None:
-        self.thread = threading.current_thread()
         try:
             self._value = self._context.run(self._work)
         except BaseException as error:
             self._error = error
-        self.thread = None
-
-    def interrupt(self, error: type[BaseException]) -> None:
-        """Raise `error` in the call when it next runs Python code. It is for tests only."""
-        import ctypes
-
-        if thread := self.thread:
-            ident = ctypes.c_ulong(thread.ident or 0)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(error))
 
     def finish(self) -> None:
         self._pending.release()
@@ -61,6 +50,9 @@ class Task(Generic[R]):
         if self._error is not None:
             raise self._error
         return self._value
+
+
+Spawn = Callable[[Callable[[], Any]], Task[Any]]
 
 
 def here(work: Callable[[], R]) -> Task[R]:

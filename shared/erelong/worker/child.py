@@ -21,7 +21,7 @@ from erelong.model.errors import ErelongError, NotConfigured, ServiceError
 from erelong.model.ports import Delivery
 from erelong.store import backend
 from erelong.util import clock, threads
-from erelong.worker import code
+from erelong.worker import code, offspring
 from erelong.worker.link import Broken, Dealt, Link, Ready, Retiring
 from erelong.worker.pool import Pool
 from erelong.worker.resident import Resident, end_now
@@ -42,8 +42,8 @@ class Child:
         self._orphaned = False
 
     def run(self, role: str) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: self._stop())
+        offspring.end_with_this_process()
+        offspring.handle_signals(self._stop)
         threads.spawn(self._listen)
         threading.Thread(target=self._host.keep_leases, daemon=True).start()
         try:
@@ -52,13 +52,17 @@ class Child:
         except ErelongError as error:
             self._link.send(Broken(str(error)))
             sys.exit(1)
+        self._host.one_at_a_time = role == "solo" or self._settings.threads == 1
+        self._host.main_thread.lend(lambda: self._work(pool))
+        signal.alarm(_TO_EXIT)
+
+    def _work(self, pool: Pool | None) -> None:
         if pool:
             pool.run(lambda: self._link.send(Retiring()))
         else:
             self._work_alone()
         if self._host.overran:
             end_now()
-        signal.alarm(_TO_EXIT)
 
     def _stop(self) -> None:
         self._host.stopping = True

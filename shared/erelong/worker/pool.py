@@ -38,13 +38,17 @@ class Pool:
         self._messages = Messages(settings.lease)
         self._lock = threading.Lock()
         self._failures = dict.fromkeys(queues, 0)  # in a row
+        self._closing = False
 
     @property
     def closing(self) -> bool:
-        return self._host.stopping or bool(self._host.overran)
+        # It stays so even if the job stops after all, since another process is taking over.
+        if self._host.stopping or self._host.overran:
+            self._closing = True
+        return self._closing
 
     def run(self, on_closing: Callable[[], None]) -> None:
-        """Until the host stops or a job times out, and then until the other jobs have ended."""
+        """Until the host stops or a job cannot be stopped, and then until the others have ended."""
         threads.spawn(self._follow_pauses)
         while not self.closing:
             self._tick()

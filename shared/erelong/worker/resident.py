@@ -16,7 +16,6 @@ from erelong.engine import telemetry
 from erelong.engine.run.attempt import Claim
 from erelong.engine.run.host import Host
 from erelong.model.errors import ServiceError
-from erelong.model.states import State
 from erelong.util import clock, threads
 
 TICK = 0.1  # seconds
@@ -89,9 +88,6 @@ class Resident(Host):
     def keep_leases(self) -> None:
         """For as long as the process lives, so a timed-out job is not retried while it runs on."""
         while True:
-            settled = [one for one in list(self.claims) if one.record.state is not State.RUNNING]
-            if all(task.wait(0) for task in self.overran):
-                self.claims.difference_update(settled)
             self.claims.keep()
             time.sleep(TICK)
 

@@ -43,6 +43,12 @@ def spin():
         pass
 
 
+def swallow():
+    while True:
+        with contextlib.suppress(BaseException):
+            time.sleep(60)
+
+
 DEEDS = {
     "sys.exit": lambda: sys.exit(1),
     "os._exit": lambda: os._exit(0),
@@ -51,6 +57,7 @@ DEEDS = {
     "memory": fill_memory,
     "block": lambda: threading.Event().wait(),
     "spin": spin,
+    "swallow": swallow,
 }
 
 
@@ -87,6 +94,10 @@ class Overruns(Job, timeout=1, max_attempts=2, backoff=0):
     def perform(self):
         note(os.getpid())
         DEEDS[self.deed]()
+
+
+class OverrunsAlone(Overruns, isolated=True):
+    pass
 
 
 class Quick(Job):

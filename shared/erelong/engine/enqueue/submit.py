@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from erelong.engine import next_step, wakeups
 from erelong.engine.enqueue import idempotency, storing
 from erelong.engine.enqueue.drafts import Draft
-from erelong.execution import events
+from erelong.execution import events, interrupts
 from erelong.execution.once import Run
 from erelong.execution.spec import spec_of
 from erelong.model import bounds, transitions
@@ -60,6 +60,7 @@ def withdraw(drafts: Sequence[Draft]) -> None:
     threads.each(one, [draft for draft in drafts if draft.written and draft.created])
 
 
+@interrupts.shielded()
 def _submit(drafts: Sequence[Draft]) -> None:
     if len(drafts) == 1 and _can_overlap(drafts[0]):
         _overlap(drafts[0])

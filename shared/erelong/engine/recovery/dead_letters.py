@@ -9,7 +9,7 @@ from erelong.engine.recovery import alerts
 from erelong.engine.run import intake
 from erelong.engine.run.consume import Verdict, guarded, hand_back, not_before
 from erelong.engine.run.host import Host
-from erelong.execution import awaiting, current, events, registry, scopes
+from erelong.execution import current, events, registry, scopes
 from erelong.execution.once import Run
 from erelong.features.workflows import batches
 from erelong.model import bounds, messages, transitions
@@ -135,7 +135,7 @@ def _call_hooks(record: Record) -> bool:
                 spec.hooks.failed or events.heard("failed")
             ):
                 job = payloads.load_if_possible(record, spec)
-            with Run(job) as run, awaiting.one_loop():
+            with Run(job) as run:
                 for hook in spec.hooks.failed if spec and job is not None else ():
                     run.bound(hook)(job, last)
         except BaseException as error:

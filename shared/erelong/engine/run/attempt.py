@@ -1,9 +1,6 @@
 """One attempt of a claimed job: run it, judge it, store the outcome, take the next step."""
 
-import math
-import sys
 import time
-import traceback
 from collections.abc import Callable
 from threading import current_thread, main_thread
 from typing import Any
@@ -11,16 +8,16 @@ from typing import Any
 from erelong.engine import next_step, telemetry
 from erelong.engine.run.admission import Admission
 from erelong.engine.run.host import Host
-from erelong.execution import current, events, judge, registry, scopes
+from erelong.execution import current, events, interrupts, judge, registry, scopes, timeouts
 from erelong.execution.judge import JobCrashed, JobTimeout
 from erelong.execution.perform import perform
 from erelong.execution.spec import Spec
 from erelong.model import transitions
-from erelong.model.directives import OutOfTime, ProcessEnded
+from erelong.model.directives import Interrupted, OutOfTime, ProcessEnded
 from erelong.model.errors import InvalidJob
 from erelong.model.outcomes import Buried, Outcome, Snoozed
 from erelong.model.record import Record
-from erelong.model.states import State
+from erelong.model.states import WAITING, State
 from erelong.store import ledger, payloads
 from erelong.util import clock, threads
 
@@ -32,6 +29,7 @@ class Claim:
         self.record, self.admission = record, admission
         self._owner = record.owner
         self.job: Any = None  # once it is loaded
+        self.overran = False  # the job timed out, and could not be stopped
 
     def edit(self, change: Callable[[Record], Record]) -> bool:
         """Returns whether the job is still running under this claim."""
@@ -54,6 +52,13 @@ class Claim:
         renewed = ledger.update(self.record, extended)
         return renewed.owner == self._owner and renewed.lease_until >= until
 
+    def end_lease(self) -> None:
+        """A timed-out attempt that was settled while it still ran has stopped after all."""
+        self.record = ledger.update(
+            self.record, lambda now: now.but(lease_until=0) if now.owner == self._owner else now
+        )
+
+    @interrupts.shielded()
     def save(self, progress: dict[str, Any]) -> None:
         if not self.edit(lambda record: record.but(progress=progress)):
             raise OutOfTime
@@ -64,7 +69,7 @@ class Claim:
 
 def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
     record, began = claim.record, time.monotonic()
-    allowed = min(spec.timeout / clock.SECOND or math.inf, host.time_left())
+    allowed = host.time_for(spec)
 
     def time_left() -> float:
         return (
@@ -75,29 +80,41 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
     job.save, job.pace = claim.save, current.Pace(time_left)
     host.claims.add(claim)
     with current.running(job), telemetry.tagging(record):
-        # With no time limit to enforce, a job stays on this thread: in a test, in its transaction.
-        start = threads.spawn if allowed < math.inf else threads.here
-        task = start(lambda: _perform(claim, spec, payload))
-        in_time = task.wait(allowed if allowed < math.inf else None)
-        if in_time:
-            outcome = task.result()
-        else:
-            host.overran.append(task)
-            claim.admission.keep()
-            timeout = JobTimeout(f"The attempt timed out after {allowed:.4g} s.{_where(task)}")
-            outcome = judge.raised(spec, record, None, timeout)
-        duration = time.monotonic() - began
+        call = host.run(spec, lambda: _perform(claim, spec, payload))
+        claim.overran, timeout = call in host.overran, None
         try:
+            try:
+                outcome = call.result()
+            except JobTimeout as error:
+                timeout = error.with_traceback(None)
+                outcome = judge.raised(spec, record, None, timeout)
+            duration = time.monotonic() - began
             claim.edit(
-                lambda now: transitions.settled(now, outcome, clock.now(), lingering=not in_time)
+                lambda now: transitions.settled(now, outcome, clock.now(), lingering=claim.overran)
             )
+            telemetry.attempted(record, outcome, duration)
+            next_step.take(claim.record)
+            if timeout:  # a listener may be stuck on whatever the job was
+                threads.spawn(lambda: _tell_of(timeout, claim.job)).wait(1)
+            if claim.overran:
+                _keep_stopping(call, claim, host)
         finally:
-            if in_time:
+            if claim.overran:
+                claim.admission.keep()
+            else:
                 host.claims.discard(claim)
-        telemetry.attempted(record, outcome, duration)
+
+
+def _keep_stopping(call: timeouts.Call[Outcome], claim: Claim, host: Host) -> None:
+    """The process lives until its other jobs end. A job that stops by then gives up its lease."""
+    while not call.stop(0.1):
+        if host.time_left() <= 0 or all(other.overran for other in list(host.claims)):
+            return
+    host.overran.remove(call)
+    claim.overran = False
+    claim.end_lease()
+    if claim.record.state in WAITING:
         next_step.take(claim.record)
-        if not in_time:  # a listener may be stuck on whatever the job is
-            threads.spawn(lambda: _tell_of(timeout, claim.job)).wait(1)
 
 
 def recover(record: Record) -> None:
@@ -123,7 +140,7 @@ def _perform(claim: Claim, spec: Spec, payload: bytes) -> Outcome:
         if claim.admission.error:
             raise claim.admission.error
         return judge.returned(perform(claim.job))
-    except ProcessEnded:
+    except (ProcessEnded, Interrupted):
         raise
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
@@ -142,10 +159,3 @@ def _perform(claim: Claim, spec: Spec, payload: bytes) -> Outcome:
 @scopes.entered()
 def _tell_of(timeout: JobTimeout, job: object) -> None:
     events.emit("error", job, timeout)
-
-
-def _where(task: threads.Task[Outcome]) -> str:
-    frame = sys._current_frames().get(task.thread.ident or 0) if task.thread else None
-    places = reversed(traceback.extract_stack(frame, limit=3)) if frame else ()
-    calls = ", from ".join(f"{place.name} ({place.filename}:{place.lineno})" for place in places)
-    return f" It was in {calls}." if calls else ""

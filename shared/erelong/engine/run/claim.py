@@ -18,11 +18,12 @@ _LOOK_FOR_CLASS_EVERY = 3 * clock.MINUTE
 
 
 def needs_isolation(record: Record) -> bool:
-    """Whether a crash must be this job's own, since running it again uncharged is not an option."""
+    """Whether its class asks for it, or a crash must be known to be this job's own."""
     spec = registry.find(record.job)
     if spec is None:
         return False
-    return record.suspect or spec.bury_on_crash or (record.max_attempts or spec.max_attempts) == 1
+    one_attempt = (record.max_attempts or spec.max_attempts) == 1
+    return spec.isolated or record.suspect or spec.bury_on_crash or one_attempt
 
 
 def start(record: Record, host: Host, *, alone: bool) -> None:

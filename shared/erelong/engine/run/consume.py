@@ -1,7 +1,8 @@
 """What the consumer does with a batch of messages."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from erelong.engine import next_step, telemetry, wakeups
@@ -19,6 +20,7 @@ from erelong.store import backend, ledger
 from erelong.util import clock, threads
 
 _AFTER_AN_ERROR = 30  # seconds
+_PASSED_OVER = clock.SECOND  # a job so much older than its batch-mates goes before them
 
 
 class Verdict(NamedTuple):
@@ -28,26 +30,50 @@ class Verdict(NamedTuple):
     needs_isolation: bool = False  # deliver it again when no other job is running
 
 
-def consume(deliveries: Sequence[Delivery], host: Host, width: int) -> list[Delivery]:
+class Opened(NamedTuple):
+    """A message, and the record of its job if it has one."""
+
+    message: messages.Message
+    record: Record | None
+
+
+def consume(deliveries: Sequence[Delivery], host: Host, width: int = 10) -> list[Delivery]:
     """Returns the messages that were handed back. The others can be deleted."""
-    alone = width == 1 or len(deliveries) == 1
-    verdicts = threads.each(lambda one: deliver(one, host, alone=alone), deliveries, width)
-    kept = []
-    for delivery, first in zip(deliveries, verdicts, strict=True):
-        verdict = deliver(delivery, host, alone=True) if first.needs_isolation else first
-        if verdict.again_in is not None:
-            kept.append(hand_back(delivery, verdict.again_in))
-    if host.overran:
-        with contextlib.suppress(ServiceError):
-            backend.current().queues.delete([one for one in deliveries if one not in kept])
-        host.end()
-    return kept
+    host.one_at_a_time = width == 1
+    verdicts: dict[Delivery, Verdict] = {}
+
+    def together(group: Sequence[Delivery], opened: Mapping[Delivery, Opened | None]) -> None:
+        def one(delivery: Delivery) -> None:
+            alone = len(group) == 1
+            verdicts[delivery] = deliver(delivery, host, alone=alone, opened=opened.get(delivery))
+
+        threads.each(one, group, width)
+
+    def take_turns(turns: list[list[Delivery]]) -> list[Delivery]:
+        for group in turns:
+            together(group, {})
+        for delivery in deliveries:
+            if verdicts[delivery].needs_isolation:
+                together([delivery], {})
+        return _finish(verdicts, host)
+
+    if host.one_at_a_time:
+        return host.main_thread.lend(lambda: take_turns([[one] for one in deliveries]))
+    opened = dict(zip(deliveries, threads.each(_try_to_open, deliveries), strict=True))
+    first, *later = _turns(opened)
+    together(first, opened)
+    if later or any(verdict.needs_isolation for verdict in verdicts.values()):
+        again = [[one] for one in first if verdicts[one].needs_isolation]
+        return host.main_thread.lend(lambda: take_turns([*again, *later]))
+    return _finish(verdicts, host)
 
 
-def deliver(delivery: Delivery, host: Host, *, alone: bool) -> Verdict:
+def deliver(
+    delivery: Delivery, host: Host, *, alone: bool, opened: Opened | None = None
+) -> Verdict:
     """Deal with one message. `alone` promises that no other job runs until this returns."""
     with host.coalescer.active():
-        return guarded(delivery, lambda: _deliver(delivery, host, alone))
+        return guarded(delivery, lambda: _deliver(delivery, opened or _open(delivery), host, alone))
 
 
 def guarded(delivery: Delivery, work: Callable[[], Verdict]) -> Verdict:
@@ -69,16 +95,60 @@ def not_before(moment: int) -> Verdict:
     return Verdict(again_in=max(clock.whole_seconds(moment - clock.now()), 1))
 
 
-def _deliver(delivery: Delivery, host: Host, alone: bool) -> Verdict:
+def _turns(opened: Mapping[Delivery, Opened | None]) -> list[list[Delivery]]:
+    """Each job that must run alone has a turn, and all the other messages share one.
+
+    A late turn may find too little time left, and its jobs then go to the back of the queue. They
+    keep their due times, so taking the oldest first means that none is passed over for long.
+    """
+    now, shared, shared_since = clock.now(), [], math.inf
+    turns: list[tuple[float, list[Delivery]]] = []
+    for delivery, found in opened.items():
+        record = found.record if found else None
+        if record is None or decide(record, now) is not Decision.RUN:
+            shared.append(delivery)
+        elif claim.needs_isolation(record):
+            turns.append((record.due_at, [delivery]))
+        else:
+            shared.append(delivery)
+            shared_since = min(shared_since, record.due_at - _PASSED_OVER)
+    if shared or not turns:
+        turns.append((shared_since if shared_since < math.inf else 0, shared))
+    return [group for _, group in sorted(turns, key=lambda turn: turn[0])]
+
+
+def _finish(verdicts: Mapping[Delivery, Verdict], host: Host) -> list[Delivery]:
+    kept = [hand_back(one, v.again_in) for one, v in verdicts.items() if v.again_in is not None]
+    if host.overran:
+        with contextlib.suppress(ServiceError):
+            backend.current().queues.delete([one for one in verdicts if one not in kept])
+        host.end()
+    return kept
+
+
+def _try_to_open(delivery: Delivery) -> Opened | None:
+    with contextlib.suppress(Exception):  # `deliver` tries again, and reports the error
+        return _open(delivery)
+    return None
+
+
+def _open(delivery: Delivery) -> Opened:
     message = messages.parse(delivery.body)
+    if isinstance(message, Bundle | Marker):
+        return Opened(message, None)
+    copy = message.copy if isinstance(message, Call) else None
+    unread = copy and _can_claim_unread(copy)
+    return Opened(message, copy if unread else intake.record_for(delivery, message))
+
+
+def _deliver(delivery: Delivery, opened: Opened, host: Host, alone: bool) -> Verdict:
+    message, record = opened
     if isinstance(message, Bundle):
         wakeups.forward(delivery.queue or "default", message.wakes)
         return Verdict()
     if isinstance(message, Marker):
         markers.arrived(delivery.queue or "default", message)
         return Verdict()
-    copy = message.copy if isinstance(message, Call) else None
-    record = copy if copy and _can_claim_unread(copy) else intake.record_for(delivery, message)
     while record:
         try:
             return _act(record, host, alone)
@@ -98,7 +168,9 @@ def _can_claim_unread(copy: Record) -> bool:
 def _act(record: Record, host: Host, alone: bool) -> Verdict:
     match decide(record, clock.now()):
         case Decision.RUN:
-            if not alone and claim.needs_isolation(record):
+            spec = registry.find(record.job)
+            needs_main_thread = spec and spec.isolated and not host.main_thread.is_lent
+            if needs_main_thread or (not alone and claim.needs_isolation(record)):
                 return Verdict(needs_isolation=True)
             claim.start(record, host, alone=alone)
         case Decision.LEAVE:

@@ -3,11 +3,17 @@
 import math
 import os
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
+from erelong.execution import timeouts
+from erelong.execution.spec import Spec
 from erelong.model.directives import ProcessEnded
 from erelong.store.coalescing import Coalescer
-from erelong.util import clock, threads
+from erelong.util import clock
+from erelong.util.main_thread import MainThread
+
+R = TypeVar("R")
 
 # How far the clocks of two machines may differ.
 SKEW = 10 * clock.SECOND
@@ -20,11 +26,25 @@ class Host:
     longest_timeout = math.inf  # in seconds: a job whose timeout is longer can never run here
     usual_time = 0.0  # in seconds: a job with no timeout starts only if this much is left
     stopping = False  # start nothing more, and end resumable jobs at their next checkpoint
+    one_at_a_time = False  # every job runs on the main thread
+    shares_process = False  # with a test or `erelong dev`, which must live on
 
     def __init__(self) -> None:
         self.claims: set[Any] = set()  # the `attempt.Claim`s whose jobs are running
         self.coalescer = Coalescer()
-        self.overran: list[threads.Task[Any]] = []  # attempts that timed out and run on
+        self.main_thread = MainThread()
+        self.overran: list[timeouts.Call[Any]] = []  # they timed out, and could not be stopped
+
+    def run(self, spec: Spec, work: Callable[[], R]) -> timeouts.Call[R]:
+        """Run some of a job's code, on the thread and under the time limit that are the job's."""
+        on_main = self.main_thread.is_lent and (spec.isolated or self.one_at_a_time)
+        call = timeouts.run(work, self.time_for(spec), self.main_thread.spawn if on_main else None)
+        if call.running:
+            self.overran.append(call)
+        return call
+
+    def time_for(self, spec: Spec) -> float:
+        return min(spec.timeout / clock.SECOND or math.inf, self.time_left())
 
     def time_left(self) -> float:
         """The seconds that an attempt may still take."""
@@ -35,15 +55,11 @@ class Host:
         return clock.now() + clock.HOUR
 
     def end(self) -> None:
-        """End the process, since nothing less stops a thread."""
+        """End the process, since nothing less stops the calls that overran."""
+        if self.shares_process:
+            for call in self.overran:
+                call.stop(timeouts.GRACE)
+            raise ProcessEnded
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(1)
-
-    def pretend_to_end(self) -> None:
-        """`end` for tests, whose process must live on. It stops the threads as best Python can."""
-        for task in self.overran:
-            task.interrupt(ProcessEnded)
-        for task in self.overran:
-            task.wait(5)
-        raise ProcessEnded

@@ -1,0 +1,77 @@
+"""The process's one event loop, which outlives jobs so that they can share async clients."""
+
+import asyncio
+import contextlib
+import contextvars
+import os
+import threading
+from collections.abc import Iterator
+
+
+class EventLoop:
+    """A loop that runs on a thread of its own, except while another thread has borrowed it."""
+
+    def __init__(self) -> None:
+        self.loop = asyncio.new_event_loop()
+        self.thread = 0  # the one that is running it
+        self._turn = threading.Lock()
+        self._unwanted = threading.Event()
+        self._unwanted.set()
+        with contextlib.suppress(RuntimeError):  # Python is shutting down: it can only be borrowed
+            threading.Thread(target=self._keep_running, name="erelong-loop", daemon=True).start()
+
+    def run(self) -> None:
+        """Until `wake`. The caller has borrowed the loop."""
+        self.thread = threading.get_ident()
+        with contextlib.suppress(SystemExit):  # from a task, whose awaiter gets it too
+            self.loop.run_forever()
+
+    def wake(self) -> None:
+        self.loop.call_soon_threadsafe(self.loop.stop)
+
+    def borrow(self) -> None:
+        self._unwanted.clear()
+        self.wake()
+        self._turn.acquire()
+
+    def give_back(self) -> None:
+        self._turn.release()
+        self._unwanted.set()
+
+    def close(self) -> None:
+        self.borrow()
+        self.loop.close()
+        self.give_back()
+
+    def _keep_running(self) -> None:
+        while self._unwanted.wait() and not self.loop.is_closed():
+            with self._turn, contextlib.suppress(BaseException):  # no job may end this thread
+                self.run()
+
+
+_loops: dict[int, EventLoop] = {}  # by process: a fork must neither use nor close its parent's
+_lock = threading.Lock()
+_held = contextvars.ContextVar("erelong.loop_held", default=False)
+
+
+@contextlib.contextmanager
+def available() -> Iterator[EventLoop]:
+    """The shared loop, or a temporary one for code that runs on the shared loop and so holds it."""
+    if (pid := os.getpid()) not in _loops:
+        with _lock:
+            _loops[pid] = _loops.get(pid) or EventLoop()
+    if running() is not _loops[pid].loop and not _held.get():
+        yield _loops[pid]
+        return
+    token = _held.set(True)
+    try:
+        with contextlib.closing(EventLoop()) as temporary:
+            yield temporary
+    finally:
+        _held.reset(token)
+
+
+def running() -> asyncio.AbstractEventLoop | None:
+    with contextlib.suppress(RuntimeError):
+        return asyncio.get_running_loop()
+    return None
