@@ -162,3 +162,11 @@ def test_an_unreadable_message_shows_it_in_neither_body_nor_reason(stack, capsys
     written = str([detail.detail(sent["MessageId"]), stack.alerts, capsys.readouterr()])
     assert "UnreadableMessage" in written
     assert PART not in written
+
+
+def test_an_unreadable_messages_reason_keeps_words_that_are_not_secret(stack):
+    body = json.dumps({"job": "Login", "data": {"how": "message"}, "delay": "soon"})
+    boto3.client("sqs").send_message(QueueUrl=stack.queue_url("default"), MessageBody=body)
+    stack.drain()
+    assert "The message is not a job: delay" in stack.alerts[0]
+    assert "'soon'" in stack.alerts[0]

@@ -14,7 +14,8 @@ _UNREADABLE = (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError)
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_.-]{0,29}")
 # Too plain to be a job in any encoding: no field can be named in it.
 _PLAIN_WORDS = re.compile(r"[\s{\[]*(?:[^\W\d_]{1,15}\b[\s.!?]*){0,30}")
-_OPTIONS = ("job", "queue", "delay", "at", "available_at", "deadline", "max_attempts", "maxTries")
+_TIMES = ("delay", "at", "available_at", "deadline")
+_OPTIONS = ("v", "job", "queue", *_TIMES, "max_attempts", "maxTries")
 
 
 def names(record: Record) -> tuple[str, ...] | None:
@@ -41,7 +42,7 @@ def mask(record: Record, payload: bytes = b"") -> Mask:
 def unreadable(body: str) -> tuple[str, Mask]:
     """What can be shown of a message that is not a job, and a mask for the rest of it.
 
-    No class says which of its values are sensitive, so only its keys and options are shown.
+    Any of its values may be meant for a sensitive field, so only its keys and options are shown.
     """
     try:
         message = OUTSIDE_JSON.decode(body.removeprefix("\ufeff"))
@@ -59,7 +60,9 @@ def unreadable(body: str) -> tuple[str, Mask]:
         if key in _OPTIONS and not re.search(r"[{\[=]", str(value)):
             return value
         if key == "data" and isinstance(value, dict):
-            return {name if _NAME.fullmatch(name) else MASK: hide(v) for name, v in value.items()}
+            spec = registry.find(str(message.get("job")))
+            hidden.append(spec.arguments.secret_values(value) if spec else value)
+            return {name if _NAME.fullmatch(name) else MASK: MASK for name in value}
         return hide(value)
 
     try:
