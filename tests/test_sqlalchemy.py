@@ -112,6 +112,13 @@ def test_an_instance_arrives_fresh_and_holds_no_connection(stack, engine, make):
     assert engine.pool.checkedout() == 0
 
 
+def test_a_composite_key_is_a_path_and_its_older_form_is_still_read():
+    row = saved(Slot(day=date(2030, 1, 2), shift=Shift(2), code="a b"))
+    assert erelong.to_gid(row) == "gid://slots/Slot/2030-01-02/2/a+b"
+    older = "gid://slots/Slot/%5B%222030-01-02%22%2C%222%22%2C%22a%20b%22%5D"
+    assert erelong.locate(older).code == "a b"
+
+
 def test_a_base_classs_id_gives_the_whole_subclass():
     saved(Pilot(id=5))
     assert erelong.locate("gid://people/Person/5").licence == "ATPL"

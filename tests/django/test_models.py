@@ -1,7 +1,7 @@
 # ruff: noqa: E402 - the framework may not be installed
 import json
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 
@@ -107,6 +107,12 @@ def test_rows_are_not_loaded_from_a_replica(stack):
         Takes(row=row).enqueue()
         stack.drain()
     assert got == [row]
+
+
+def test_a_composite_key_is_a_path_and_its_older_form_is_still_read():
+    row = models.ByPair.objects.create(place=Place.objects.create(id=7), day=date(2030, 1, 2))
+    assert erelong.to_gid(row) == "gid://djangosite/ByPair/7/2030-01-02"
+    assert erelong.locate("gid://djangosite/ByPair/%5B%227%22%2C%20%222030-01-02%22%5D") == row
 
 
 def test_a_deleted_row_fails_with_record_not_found(stack):

@@ -35,7 +35,7 @@ class Fields(Codec):
         if self.kind is dict:
             self.check_names(value)
             read, names = getitem, value
-        elif self._is_dataclass and self.exact and getattr(value, "__dict__", {}).keys() - names:
+        elif self._is_dataclass and self.exact and not self._has_only_fields(value):
             for name in attributes(value).keys() - names:
                 raise Mismatch("is not a field, so it would be lost.").inside(f".{name}")
         data = {}
@@ -45,6 +45,9 @@ class Fields(Codec):
             except Mismatch as error:
                 raise error.inside(f".{name}") from None
         return data
+
+    def _has_only_fields(self, value: Any) -> bool:
+        return getattr(value, "__dict__", self.fields).keys() <= self.fields.keys()
 
     def load(self, data: Any, source: Source, depth: int) -> Any:
         data, depth = an_object(self, data, source), deeper(depth)
