@@ -41,7 +41,7 @@ define environment
 	"$(2)" -m venv $(1)
 	$(1)/bin/pip install --quiet --no-deps -r requirements/dev.txt
 	cd shared && ../$(1)/bin/pip install --quiet --no-deps -r requirements.txt
-	$(if $(wildcard shared/erelong),$(1)/bin/pip install --quiet --no-deps --no-build-isolation -e .)
+	$(1)/bin/pip install --quiet --no-deps --no-build-isolation -e .
 	$(if $(shell grep -v '^\#' functions/requirements.txt),$(1)/bin/pip install --quiet -r functions/requirements.txt)
 endef
 

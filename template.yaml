@@ -11,7 +11,7 @@ Parameters:
     Description: Seconds. A job can have all but ten of them.
     Type: Number
     Default: 300
-    AllowedValues: [30, 60, 120, 300, 600, 900]
+    AllowedValues: [30, 60, 120, 300, 600, 900, 1800]
   MemorySize:
     Description: Megabytes, for each function.
     Type: Number
@@ -81,6 +81,7 @@ Mappings:
     "300": {Visibility: 1800}
     "600": {Visibility: 3600}
     "900": {Visibility: 5400}
+    "1800": {Visibility: 10800}
 
 Globals:
   Function:
@@ -324,7 +325,7 @@ Resources:
 
   Library:
     Type: AWS::Serverless::LayerVersion
-    Metadata: {BuildMethod: makefile, BuildArchitecture: arm64}
+    Metadata: {BuildMethod: makefile, BuildArchitecture: arm64, WorkingDirectory: .}
     Properties:
       LayerName: !Sub ${AWS::StackName}-library
       ContentUri: shared/

@@ -41,7 +41,7 @@ def built(tmp_path_factory):
     (folder / "template.yaml").write_text(
         template.replace("arm64", arch) if arch == "x86_64" else template
     )
-    environment = {**os.environ, "ARCH": arch, "MAKEFLAGS": "", "ARGS": ""}
+    environment = {**os.environ, "MAKEFLAGS": "", "ARGS": ""}
     subprocess.run(
         ["make", "-o", ".venv-sam/installed", "build"], cwd=folder, env=environment, check=True
     )

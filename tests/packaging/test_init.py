@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from erelong import ErelongError
+from erelong.project import app
 from erelong.scaffold import project
 
 TOP = Path(__file__).parents[2]
@@ -27,7 +28,9 @@ def run(*command, cwd=None):
 def test_the_wheel_holds_what_init_copies():
     settings = tomllib.loads((TOP / "pyproject.toml").read_text())
     shipped = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
-    assert shipped == {path: f"erelong/_project/{path}" for path in project.COPIED}
+    assert shipped == {path: f"erelong/_project/{path}" for path in shipped}
+    for path in map(Path, (*project.COPIED, "template.yaml", "requirements/sam.txt")):
+        assert any(path.is_relative_to(one) for one in shipped), path
 
 
 @pytest.mark.parametrize(
@@ -35,12 +38,10 @@ def test_the_wheel_holds_what_init_copies():
 )
 def test_a_project_gets_a_stack_name_that_aws_takes(tmp_path, folder, stack):
     project.create(tmp_path / folder)
-    stages = tomllib.loads((tmp_path / folder / "samconfig.toml").read_text())
-    names = [
-        stages[stage]["global"]["parameters"]["stack_name"] for stage in ("default", "staging")
-    ]
-    assert names == [stack, f"{stack}-staging"]
-    assert (tmp_path / folder / "template.yaml").read_text() == (TOP / "template.yaml").read_text()
+    made = app.read(tmp_path / folder)
+    assert [made.stack, made.at("staging").stack] == [stack, f"{stack}-staging"]
+    assert made.template == TOP / "template.yaml"
+    assert made.source == tmp_path / folder / "functions"
 
 
 def test_init_overwrites_nothing(tmp_path):
@@ -76,26 +77,27 @@ def test_a_clean_install_makes_a_project_that_works(tmp_path, repository, how):
     run(tmp_path / "clean/bin/pip", "install", "--no-compile", f"erelong[cli] @ {origin}")
     run(tmp_path / "clean/bin/erelong", "init", "myapp", cwd=tmp_path)
     shutil.rmtree(tmp_path / "clean")
-    app = tmp_path / "myapp"
-    depends_on = (app / "shared/requirements.txt").read_text().splitlines()[-1]
+    new = tmp_path / "myapp"
+    depends_on = (new / "requirements-dev.txt").read_text().strip()
     if how == "wheel":
         shutil.rmtree(repository)
-        assert (app / "shared" / depends_on).is_file()
+        assert (new / depends_on.removesuffix("[dev]")).is_file()
     else:
-        assert depends_on.startswith(f"{origin}@")
+        assert depends_on.endswith(
+            f"{repository}@{run('git', 'rev-parse', '@', cwd=repository)[:40]}"
+        )
 
-    with (app / "functions/requirements.txt").open("a") as own:
+    with (new / "functions/requirements.txt").open("a") as own:
         own.write("humanize==4.13.0\n")
-    assert "Mails sent: 4. Alerts: 1." in run("make", "demo", cwd=app)
-    run(app / ".venv/bin/erelong", "generate", "job", "guests_cleanup", cwd=app)
-    assert "15 passed" in run("make", "test", cwd=app)
-    (app / ".venv-sam").symlink_to(TOP / ".venv-sam")  # saves installing SAM again
-    run("make", "-o", ".venv-sam/installed", "build", cwd=app)
-    built = app / ".aws-sam/build"
+    assert "Mails sent: 4. Alerts: 1." in run("make", "demo", cwd=new)
+    run(new / ".venv/bin/erelong", "generate", "job", "guests_cleanup", cwd=new)
+    assert "15 passed" in run("make", "test", cwd=new)
+    run("make", "build", cwd=new)
+    built = new / ".erelong/build"
     for path in (
-        "Library/python/erelong/py.typed",
-        "Consumer/jobs/guests_cleanup.py",
-        "Consumer/humanize",
+        "library/python/erelong/py.typed",
+        "app/jobs/guests_cleanup.py",
+        "library/python/humanize",
     ):
         assert (built / path).exists()
-    assert list(built.glob("Library/python/msgspec/*313-aarch64*.so"))
+    assert list(built.glob("library/python/msgspec/*313-aarch64*.so"))

@@ -10,8 +10,8 @@ import pytest
 from moto.core.config import default_user_config
 
 from erelong import Job, State
-from erelong.local.template import parse
 from erelong.model import bounds
+from erelong.project.documents import parse
 from erelong.testing import local_stack
 from templates import ALL_ON, TEMPLATE
 

@@ -17,6 +17,7 @@ from erelong.dev.narrator import Narrator
 from erelong.execution import events, registry
 from erelong.execution.spec import Spec
 from erelong.model.errors import InvalidDefinition, NotConfigured
+from erelong.project import app
 from erelong.worker import code
 
 _LIBRARIES = (
@@ -28,6 +29,7 @@ _LIBRARIES = (
 class Reloader:
     def __init__(self, packages: list[str], narrator: Narrator) -> None:
         self._packages, self._narrator = packages, narrator
+        self._top = app.find().root
         self._before = set(sys.modules)
         self._roots: list[Path] = []  # the job packages' folders, or files
         self._helpers: set[Path] = set()  # the project's other files that jobs have imported
@@ -111,7 +113,7 @@ class Reloader:
         return {name: Path(file) for name, file in files.items() if file and self._is_helper(file)}
 
     def _is_helper(self, file: str) -> bool:
-        own = file.startswith(f"{Path.cwd()}{os.sep}") and not file.startswith(_LIBRARIES)
+        own = file.startswith(f"{self._top}{os.sep}") and not file.startswith(_LIBRARIES)
         return own and not any(Path(file).is_relative_to(root) for root in self._roots)
 
 

@@ -20,6 +20,7 @@ from erelong.dev.narrator import Narrator, narrating
 from erelong.dev.reloader import Reloader
 from erelong.local.stack import LocalStack, local_stack
 from erelong.model.errors import ErelongError
+from erelong.project import app
 
 _STEP = 0.02  # seconds
 _STEPS_BETWEEN_LOOKS_AT_FILES = 15
@@ -32,11 +33,19 @@ class Ports(NamedTuple):
 
 
 def run(
-    packages: list[str], ports: Ports, parameters: Mapping[str, str], *, consumer: bool
+    packages: list[str],
+    ports: Ports,
+    parameters: Mapping[str, str],
+    *,
+    consumer: bool,
+    stage: str | None = None,
 ) -> NoReturn:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     with contextlib.ExitStack() as opened:
-        stack = opened.enter_context(local_stack(cron=True, real_time=True, parameters=parameters))
+        given = {**parameters, "JobsPackage": ""}  # the reloader imports them, not the functions
+        stack = opened.enter_context(
+            local_stack(cron=True, real_time=True, parameters=given, stage=stage)
+        )
         narrator = opened.enter_context(narrating(stack))
         if not consumer:
             stack.pollers[:] = [stack.poller(None)]
@@ -99,8 +108,10 @@ def _show_logs(narrator: Narrator) -> None:
 
 
 def _welcome(api: str, pages: str, variables: Mapping[str, str]) -> str:
-    if Path("functions").is_dir():  # so that the app can import the jobs
-        variables = {**variables, "PYTHONPATH": shlex.quote(str(Path("functions").resolve()))}
+    project = app.find()
+    source = project.source if project.configured else Path("functions").resolve()
+    if source.is_dir():  # so that the app can import the jobs
+        variables = {**variables, "PYTHONPATH": shlex.quote(str(source))}
     exports = "\n".join(f"  export {name}={value}" for name, value in variables.items())
     return f"""
   HTTP API   {api}/jobs

@@ -4,11 +4,15 @@ import glob
 import importlib
 import os
 import pkgutil
+from collections.abc import Callable
 
 from erelong.execution.spec import Spec
 from erelong.model.errors import InvalidDefinition, UnknownJob, quoted, suggest
 
 _specs: dict[str, Spec] = {}
+
+# What must happen before the application's code is imported. Each may be called many times.
+before_load: list[Callable[[], None]] = []
 
 
 def register(spec: Spec) -> None:
@@ -54,6 +58,8 @@ def load(packages: str | None = None) -> None:
     Raises InvalidDefinition for a job of theirs whose fields' types still cannot be resolved.
     """
     listed = os.environ.get("ERELONG_JOBS", "") if packages is None else packages
+    for prepare in before_load:
+        prepare()
     names, earlier = listed.replace(",", " ").split(), set(_specs.values())
     for name in names:
         import_all(name)

@@ -1,5 +1,6 @@
 """A Lambda invocation as a host, and SQS events as deliveries."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +23,9 @@ class Invocation(Host):
         self.log = str(context.aws_request_id)
         # The local stack's context says so. Lambda's has no such attribute.
         self.shares_process = getattr(context, "shares_process", False)
-        timeout = float(os.environ.get("ERELONG_FUNCTION_TIMEOUT") or self._remaining())
+        # The variable is the stack's timeout, and this function may have a longer one of its own.
+        stated = float(os.environ.get("ERELONG_FUNCTION_TIMEOUT") or 0)
+        timeout = max(stated, math.ceil(self._remaining()))
         self.longest_timeout = timeout - _TO_SETTLE - _TO_START
         self.usual_time = 0.9 * min(self.longest_timeout, self.time_left())
 

@@ -51,7 +51,8 @@ class Access:
             return f"A caller with {names} {what}. See the policies in {file}."
         role = policies.role_of(self._template, caller)
         return (
-            f"{caller} {what}. Allow it in the Policies of {role or caller} in {file}. Or put it "
+            f"{caller} {what}. Add it to tool.erelong.rights in pyproject.toml. With a template of "
+            f"your own, allow it in the Policies of {role or caller} in {file}. Or put it "
             "in a managed policy of your own, deploy with that as ExtraPolicyArn, and test with "
             'local_stack(parameters={"ExtraPolicyArn": "arn:..."}).'
         )

@@ -17,6 +17,8 @@ from erelong.local import gate, loops, sandbox
 from erelong.local.refusals import LAMBDA_PAYLOAD, size
 from erelong.local.template import Template
 from erelong.model.directives import ProcessEnded
+from erelong.project import app
+from erelong.project.synth import APP
 from erelong.util import clock
 
 
@@ -93,9 +95,7 @@ class Functions:
         function, known = self.properties[name], self._template.attribute
         gate.caller.set(name)
         with sandbox.environment(self.variables(name)):
-            handler = _handler(
-                self._template.path.parent / function["CodeUri"], function["Handler"]
-            )
+            handler = _handler(self._template.path.parent, function["CodeUri"], function["Handler"])
             try:
                 answer = handler(event, Context(known(name), known(name, "Arn"), function))
                 if payload_size(answer) > LAMBDA_PAYLOAD:
@@ -109,8 +109,11 @@ class Functions:
 
 
 @functools.cache
-def _handler(folder: Path, name: str) -> Callable[[dict[str, Any], Context], Any]:
+def _handler(top: Path, code: str, name: str) -> Callable[[dict[str, Any], Context], Any]:
     module_name, _, function = name.rpartition(".")
+    if module_name.startswith("erelong."):  # it is in the layer
+        return getattr(importlib.import_module(module_name), function)  # type: ignore[no-any-return]
+    folder = app.find(top).source if code == APP else top / code
     path = folder / f"{module_name.replace('.', '/')}.py"
     spec = importlib.util.spec_from_file_location(f"erelong_local_{module_name}", path)
     assert spec

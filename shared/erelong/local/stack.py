@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from erelong.aws import queues
-from erelong.execution import events
+from erelong.execution import events, registry
 from erelong.execution.current import current_job
 from erelong.handle import Handle
 from erelong.job import Job
-from erelong.local import api, metrics, pollers, refusals, sandbox, template
+from erelong.local import api, metrics, pollers, refusals, sandbox, triggers
 from erelong.local.access import Access
 from erelong.local.functions import Functions
 from erelong.local.gate import Call, Gate, Proceed
@@ -28,6 +28,7 @@ from erelong.local.timers import Timers
 from erelong.model import checks
 from erelong.model.directives import ProcessEnded
 from erelong.model.errors import ErelongError, InvalidJob
+from erelong.project import app, environment, live, synth
 from erelong.util import clock
 
 
@@ -45,6 +46,7 @@ class LocalStack:
         self.timers = Timers(source, self.gate)
         self.ticks = Ticks(self.functions, self.ledger, cron=cron)
         self.lambda_api = LambdaApi(source, self.functions, self.pollers)
+        self.triggers = triggers.Triggers(source, self.gate)
         self.access = Access(
             source, lambda: self.lambda_api.list_mappings(None)["EventSourceMappings"]
         )
@@ -57,6 +59,7 @@ class LocalStack:
             self._long_polls,
             self._keep_sent,
             self.lambda_api.middleware,
+            self.triggers.middleware,
             self.ledger.middleware,
         ]
         self._move_to: Callable[[int], None] | None = None
@@ -108,6 +111,10 @@ class LocalStack:
     def throttle(self, deliveries: int, queue: str | None = "default") -> None:
         """Have Lambda find no capacity for the queue's next batches. Each counts as received."""
         self.poller(queue).throttles = deliveries
+
+    def put_event(self, event: Mapping[str, Any], bus: str = "default") -> None:
+        """Give EventBridge an event, for the triggers. What it leaves out is filled in."""
+        self.triggers.put(dict(event), bus)
 
     def acting_as(self, *policies: str) -> contextlib.AbstractContextManager[None]:
         """In the block, your own code has only these managed policies' rights, on every thread."""
@@ -174,15 +181,22 @@ def local_stack(
     template_path: str | Path | None = None,
     name: str = "local",
     real_time: bool = False,
+    stage: str | None = None,
 ) -> Iterator[LocalStack]:
     """The template's stack on moto, in this process, with the clock stopped.
 
-    It knows the job classes that have been imported. Recurring jobs run only with `cron=True`.
+    It has the project's settings and jobs, and any job classes that have been imported.
+    Recurring jobs run only with `cron=True`.
     `parameters` override the template's defaults.
     """
     own = {"JobsPackage": "", "RecurringJobs": "enabled" if cron else "disabled"}
-    path = Path(template_path) if template_path else template.find()
-    stack = LocalStack(Template(path, name, {**own, **(parameters or {})}), cron=cron)
+    project = app.find(Path(template_path).parent if template_path else None).locally(stage)
+    path = Path(template_path) if template_path else project.template
+    source = synth.template(project, path)
+    if project.configured:
+        here = environment.on_this_machine(project, local=True)
+        source["Globals"]["Function"]["Environment"]["Variables"].update(here)
+    stack = LocalStack(Template(path, name, {**own, **(parameters or {})}, source), cron=cron)
     # What all the functions have in their environment, the user's own code gets too.
     variables = [set(stack.functions.variables(f).items()) for f in stack.functions.properties]
     with stack._cleanup as cleanup:
@@ -190,6 +204,11 @@ def local_stack(
         cleanup.enter_context(stack.gate.installed())
         cleanup.enter_context(metrics.collected(stack.gate))
         cleanup.enter_context(pollers.mended_sqs())
+        if project.configured:
+            live.add_to_path(project)
+        if project.configured and "JobsPackage" not in (parameters or {}):
+            registry.load(",".join(project.imports))
+            triggers.check(project.settings.triggers)
         if not real_time:
             stack._move_to = cleanup.enter_context(sandbox.stopped_clock())
         yield stack

@@ -1,16 +1,13 @@
 """Reading template.yaml, with CloudFormation's functions worked out for a local stack."""
 
-import functools
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from erelong.local.parameters import value_of
 from erelong.model.errors import NotConfigured, suggest
-from erelong.util.paths import packaged_project
+from erelong.project import documents
+from erelong.project.parameters import value_of
 
 ACCOUNT = "123456789012"  # moto's
 REGION = "us-east-1"
@@ -18,56 +15,17 @@ REGION = "us-east-1"
 _NO_VALUE = object()
 
 
-def find() -> Path:
-    """The nearest Erelong template from the working directory up, or else the packaged one."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        path = folder / "template.yaml"
-        if path.is_file() and b"ERELONG_SETTINGS" in path.read_bytes():
-            return path
-    return packaged_project() / "template.yaml"
-
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Reads `!Ref x` as `{"Ref": "x"}`, and so on."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """A copied resource that keeps its name would silently replace the first."""
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats {key.value}.")
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-def _intrinsic(loader: Any, name: str, node: yaml.Node) -> dict[str, Any]:
-    if isinstance(node, yaml.ScalarNode):
-        value = node.value.split(".", 1) if name == "GetAtt" else node.value
-    elif isinstance(node, yaml.SequenceNode):
-        value = loader.construct_sequence(node, deep=True)
-    else:
-        value = loader.construct_mapping(node, deep=True)
-    return {name if name in ("Ref", "Condition") else f"Fn::{name}": value}
-
-
-_Loader.add_multi_constructor("!", _intrinsic)
-
-
-@functools.lru_cache(maxsize=8)
-def parse(source: bytes) -> dict[str, Any]:
-    parsed = yaml.load(source, _Loader)
-    if not isinstance(parsed, dict) or "Resources" not in parsed:
-        raise yaml.YAMLError("it has no Resources.")
-    return parsed
-
-
 class Template:
-    def __init__(self, path: Path, stack: str, parameters: Mapping[str, object]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        stack: str,
+        parameters: Mapping[str, object],
+        source: documents.Document | None = None,
+    ) -> None:
+        """`source` is the template at `path` with a project's settings applied."""
         self.path, self.stack = path, stack
-        try:
-            self.source = parse(path.read_bytes())
-        except (OSError, yaml.YAMLError) as error:
-            raise NotConfigured(f"{path} cannot be read: {error}") from None
+        self.source = source or documents.load(path)
         declared = self.source.get("Parameters", {})
         for name in parameters.keys() - declared.keys():
             raise NotConfigured(f"{path.name} has no parameter {name!r}.{suggest(name, declared)}")

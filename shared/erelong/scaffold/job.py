@@ -10,6 +10,7 @@ from typing import NamedTuple
 from erelong.job import Job
 from erelong.model import checks
 from erelong.model.errors import ErelongError, quoted, suggest
+from erelong.project.app import Project, find
 
 _WORDS = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z\d]+")
 _NAME = re.compile(r"[A-Za-z][A-Za-z\d_-]{0,59}")
@@ -44,7 +45,7 @@ class Field(NamedTuple):
     kind: Kind
 
 
-def create(root: Path, name: str, fields: Sequence[str], queue: str | None) -> list[Path]:
+def create(here: Path, name: str, fields: Sequence[str], queue: str | None) -> list[Path]:
     """Returns the files written. If anything is refused, none is."""
     if not _NAME.fullmatch(name):
         raise ErelongError(
@@ -57,15 +58,11 @@ def create(root: Path, name: str, fields: Sequence[str], queue: str | None) -> l
     if keyword.iskeyword(module) or keyword.iskeyword(cls) or cls in taken:
         raise ErelongError(f"{name!r} has a meaning of its own in Python. Choose another name.")
     parsed = _fields(fields)
-    package = root / "functions" / "jobs"
-    if not package.is_dir():
-        raise ErelongError(
-            "There is no functions/jobs here. Run this in your project's folder, or start a "
-            "project with `erelong init`."
-        )
+    project = find(here)
+    root, (package, package_name) = project.root, _package(project)
     sources = {
         package / f"{module}.py": _job(cls, parsed, None if queue is None else checks.queue(queue)),
-        root / "tests" / f"test_{module}.py": _test(module, cls, parsed),
+        root / "tests" / f"test_{module}.py": _test(package_name, module, cls, parsed),
     }
     for path in (*sources, package / module):
         if path.exists():
@@ -73,10 +70,30 @@ def create(root: Path, name: str, fields: Sequence[str], queue: str | None) -> l
     for path in package.rglob("*.py"):
         if re.search(rf"^class {cls}\b".encode(), path.read_bytes(), re.MULTILINE):
             raise ErelongError(f"{path.relative_to(root)} has a {cls}. Choose another name.")
-    (root / "tests").mkdir(exist_ok=True)
+    if not package.exists():
+        sources = {package / "__init__.py": "", **sources}
     for path, source in sources.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(source)
     return list(sources)
+
+
+def _package(project: Project) -> tuple[Path, str]:
+    """The first job package: its folder, which may not exist yet, and its name."""
+    if not project.configured:
+        if not (folder := project.root / "functions" / "jobs").is_dir():
+            raise ErelongError(
+                "There is no functions/jobs here, and no settings. Run this in your project's "
+                "folder, or start with `erelong init`."
+            )
+        return folder, "jobs"
+    for name in project.jobs:
+        if not (folder := project.source.joinpath(*name.split("."))).with_suffix(".py").exists():
+            return folder, name
+    raise ErelongError(
+        "A new job's file needs a package to go in. Add the name of one to tool.erelong.jobs in "
+        "pyproject.toml. It need not exist yet."
+    )
 
 
 def _fields(given: Sequence[str]) -> list[Field]:
@@ -111,7 +128,7 @@ def _job(cls: str, fields: list[Field], queue: str | None) -> str:
     )
 
 
-def _test(module: str, cls: str, fields: list[Field]) -> str:
+def _test(package: str, module: str, cls: str, fields: list[Field]) -> str:
     arguments = [f"{field.name}={field.example}" for field in fields]
     made = f"    job = {cls}({', '.join(arguments)})"
     if len(made) > _WIDTH:
@@ -119,7 +136,7 @@ def _test(module: str, cls: str, fields: list[Field]) -> str:
             "\n        ".join([f"    job = {cls}(", *(f"{one}," for one in arguments)]) + "\n    )"
         )
     return f"""\
-{_imports(fields, "example")}from jobs.{module} import {cls}
+{_imports(fields, "example")}from {package}.{module} import {cls}
 
 
 def test_{module}_is_enqueued_and_performed(jobs):

@@ -13,15 +13,16 @@ _NOT_FROM_THE_WHEEL = ("INSTALLER", "REQUESTED", "RECORD", "direct_url.json", "u
 def requirement(folder: Path) -> str:
     """A line for a requirements file in `folder`. A wheel is put there too."""
     if (source := packaged_project()).name != "_project":
-        return f"erelong @ {source.as_uri()}"
+        return f"erelong[dev] @ {source.as_uri()}"
     installed = importlib.metadata.distribution("erelong")
     match json.loads(installed.read_text("direct_url.json") or "{}"):  # PEP 610
         case {"url": url, "vcs_info": {"vcs": vcs, "commit_id": commit}}:
-            return f"{vcs}+{url}@{commit}#egg=erelong"  # older pips refuse `name @ git+file:`
+            url = url.replace("file:///", "file://localhost/")  # older pips need a host
+            return f"erelong[dev] @ {vcs}+{url}@{commit}"
         case {"url": str(url)} if not url.startswith("file:"):
-            return f"erelong @ {url}"
+            return f"erelong[dev] @ {url}"
     # A local file or folder may be gone, and is on no other machine, so the project gets its own.
-    return f"./{_repack(installed, folder).name}"
+    return f"./{_repack(installed, folder).name}[dev]"
 
 
 def _repack(installed: importlib.metadata.Distribution, folder: Path) -> Path:

@@ -1,35 +1,21 @@
-"""`erelong init`: a new SAM project, copied from the files that Erelong itself is deployed by."""
+"""`erelong init` in a new folder: example jobs, their tests, and a few lines of settings."""
 
-import re
 import shutil
 from pathlib import Path
 
 from erelong.model.errors import ErelongError
-from erelong.scaffold import origin
+from erelong.project.app import stack_name
+from erelong.scaffold import existing, origin
 from erelong.util.paths import packaged_project
 
-# pyproject.toml puts the same files in the wheel.
-COPIED = (
-    ".gitignore",
-    "Makefile",
-    "demo.py",
-    "events",
-    "functions",
-    "requirements/dev.txt",
-    "requirements/sam.txt",
-    "samconfig.toml",
-    "shared/Makefile",
-    "shared/requirements.txt",
-    "template.yaml",
-    "tests/example",
-)
-_LONGEST_NAME = 40  # leaves room for "-staging" and the names of queues and functions
+# pyproject.toml puts these files in the wheel.
+COPIED = ("demo.py", "events", "functions/jobs", "functions/requirements.txt", "tests/example")
 
 _README = """\
 # {name}
 
-Background jobs, run by Erelong. The job classes are in `functions/jobs/`, and what they depend on
-goes in `functions/requirements.txt`.
+Background jobs, run by Erelong. The job classes are in `functions/jobs/`, what they depend on goes
+in `functions/requirements.txt`, and the stack's settings are in `pyproject.toml`.
 
 | Command | What it does |
 |---|---|
@@ -40,20 +26,62 @@ goes in `functions/requirements.txt`.
 | `make deploy` | Builds and deploys the stack `{name}`. `STAGE=staging` deploys `{name}-staging` |
 | `make redrive` | Puts dead jobs back |
 
-The example jobs, with `demo.py`, `events/` and `tests/example/`, can be deleted.
+To upgrade Erelong, change its line in `requirements-dev.txt`. The example jobs, with `demo.py`,
+`events/` and `tests/example/`, can be deleted.
 """
-_PYTEST = """\
-[pytest]
-testpaths = tests
-pythonpath = functions
-addopts = --import-mode=importlib
+_PYPROJECT = """\
+[tool.erelong]
+stack = "{name}"
+jobs = "jobs"
+{alerts}
+
+[tool.erelong.stages.staging]
+recurring = false
+
+[tool.pytest.ini_options]
+testpaths = ["tests"]
+addopts = "--import-mode=importlib"
 """
+_MAKEFILE = """\
+PYTHON ?= python3
+STAGE ?= default
+BIN := .venv/bin
+
+.PHONY: demo test dev build deploy redrive
+
+demo: .venv/installed
+\t@$(BIN)/python demo.py
+
+test: .venv/installed
+\t$(BIN)/pytest -q
+
+dev: .venv/installed
+\t@$(BIN)/erelong dev
+
+build deploy: .venv/installed
+\t$(BIN)/erelong $@ --stage $(STAGE) $(ARGS)
+
+redrive: .venv/installed
+\t@ERELONG_STACK="$${{ERELONG_STACK:-{name}$(addprefix -,$(filter-out default,$(STAGE)))}}" \\
+\t\t$(BIN)/erelong redrive $(or $(ARGS),--all)
+
+.venv/installed: requirements-dev.txt functions/requirements.txt
+\t"$(PYTHON)" -m venv .venv
+\t$(BIN)/pip install --quiet -r requirements-dev.txt -r functions/requirements.txt
+\t@touch $@
+"""
+_WRITTEN = {
+    "README.md": _README,
+    "pyproject.toml": _PYPROJECT,
+    "Makefile": _MAKEFILE,
+    ".gitignore": ".venv/\n__pycache__/\n.*_cache/\n",
+}
 
 
 def create(folder: Path) -> str:
     """Returns the stack's name."""
     if folder.exists() and (folder.is_file() or any(p.name != ".git" for p in folder.iterdir())):
-        raise ErelongError(f"{folder} is not an empty folder. Name a new one.")
+        raise ErelongError(f"{folder} is not an empty folder or a Python project. Name a new one.")
     name = stack_name(folder.resolve().name)
     source = packaged_project()
     for path in COPIED:
@@ -64,16 +92,7 @@ def create(folder: Path) -> str:
             )
         else:
             shutil.copyfile(source / path, folder / path)
-    (folder / "README.md").write_text(_README.format(name=name))
-    (folder / "pytest.ini").write_text(_PYTEST)
-    stages = folder / "samconfig.toml"
-    stages.write_text(stages.read_text().replace('stack_name = "erelong', f'stack_name = "{name}'))
-    with (folder / "shared/requirements.txt").open("a") as layer:
-        layer.write(f"{origin.requirement(folder / 'shared')}\n")
+    for path, text in _WRITTEN.items():
+        (folder / path).write_text(text.format(name=name, alerts=existing.ALERTS), "utf-8")
+    (folder / "requirements-dev.txt").write_text(f"{origin.requirement(folder)}\n", "utf-8")
     return name
-
-
-def stack_name(folder_name: str) -> str:
-    """CloudFormation takes letters, digits and hyphens, and a letter first."""
-    name = "-".join(re.findall("[a-z0-9]+", folder_name.lower()))
-    return (name if name[:1].isalpha() else f"jobs-{name}")[:_LONGEST_NAME].rstrip("-")

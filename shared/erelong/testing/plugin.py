@@ -1,14 +1,25 @@
 """The pytest plugin, which installing Erelong loads."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pytest
 
-from erelong import testing
+from erelong import ErelongError, testing
 
 if TYPE_CHECKING:
     from erelong.local.stack import LocalStack
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Tests import the project's source, which is what gets deployed, and not an installed copy."""
+    from erelong.project import app, live
+
+    with contextlib.suppress(ErelongError):  # the local stack reports it, and other tests go on
+        if (project := app.find(early_config.rootpath)).configured:
+            live.add_to_path(project)
 
 
 @pytest.fixture

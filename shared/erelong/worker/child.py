@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 import msgspec
 from botocore import exceptions
 
+from erelong.aws import secrets
 from erelong.engine import telemetry, wakeups
 from erelong.engine.run import consume, intake
 from erelong.engine.run.consume import Verdict
@@ -119,6 +120,7 @@ def _postpone(delivery: Delivery) -> Verdict:
 
 def _load(jobs: str) -> None:
     code.add_to_path()
+    secrets.load()
     try:
         registry.load(jobs)
     except (Exception, SystemExit) as error:
@@ -139,7 +141,7 @@ def _queues(settings: Settings) -> list[str]:
         if name not in found:
             raise NotConfigured(
                 f"The stack {stack.stack} has no queue {name!r}. Check --queues, or add the queue "
-                "to template.yaml and deploy."
+                "to the settings and deploy."
             )
     return found
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from erelong.cli.app import app
+from erelong.cli.commands.deploy import Stage
 from erelong.cli.commands.work import Jobs
 from erelong.cli.stacks import LOCAL_PORT
 from erelong.model.errors import NotConfigured, quoted
@@ -18,6 +19,7 @@ def _port(help_text: str, envvar: str | None = None) -> Any:
 @app.command()
 def dev(
     jobs: Jobs = None,
+    stage: Stage = None,
     port: Annotated[int, _port("The HTTP API's port.")] = 3000,
     aws_port: Annotated[int, _port("The AWS endpoint's port.", "ERELONG_DEV_PORT")] = LOCAL_PORT,
     dashboard_port: Annotated[
@@ -35,6 +37,7 @@ def dev(
         raise NotConfigured("`erelong dev` needs moto. Install Erelong with [dev].")
     from erelong import dashboard
     from erelong.dev import session
+    from erelong.project.app import find
     from erelong.worker import code
 
     parameters = {}
@@ -42,7 +45,7 @@ def dev(
         if not equals:
             raise typer.BadParameter(f"--parameter takes NAME=VALUE, not {quoted(name)}.")
         parameters[name] = value
-    named = parameters.pop("JobsPackage", None)  # the reloader imports them, not the functions
+    packages = code.packages(jobs or parameters.get("JobsPackage"), find().locally(stage))
     pages = dashboard.PORT if dashboard_port is None else dashboard_port
     ports = session.Ports(port, aws_port, pages)
-    session.run(code.packages(jobs or named), ports, parameters, consumer=consumer)
+    session.run(packages, ports, parameters, consumer=consumer, stage=stage)

@@ -1,5 +1,6 @@
 """`erelong generate`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -19,8 +20,8 @@ def job(
     ] = None,
     queue: Annotated[str | None, typer.Option(help="Its queue, if not default.")] = None,
 ) -> None:
-    """Write a job in functions/jobs, and its test in tests."""
+    """Write a job in the project's jobs package, and its test in tests."""
     from erelong.scaffold.job import create
 
     for path in create(Path.cwd(), name, fields or (), queue):
-        typer.echo(f"Created {path.relative_to(Path.cwd())}")
+        typer.echo(f"Created {os.path.relpath(path)}")

@@ -5,18 +5,18 @@ from typing import Annotated
 
 import typer
 
+from erelong.cli import stacks
 from erelong.cli.app import app
-from erelong.cli.stacks import on_stack
+from erelong.cli.commands.deploy import Stage
 from erelong.model import checks
 
 Jobs = Annotated[
     str | None,
-    typer.Option(help="The job packages, separated by commas. Default: ERELONG_JOBS, or jobs."),
+    typer.Option(help="Job packages, separated by commas. Default: ERELONG_JOBS, or the setting."),
 ]
 
 
 @app.command()
-@on_stack
 def work(
     queues: Annotated[
         list[str] | None,
@@ -44,8 +44,17 @@ def work(
             help="Seconds that a job stays claimed by a worker that has gone quiet.",
         ),
     ] = 60,
+    stage: Stage = None,
+    stack: Annotated[
+        str | None, typer.Option(help="The stack's name. Default: ERELONG_STACK, or the setting.")
+    ] = None,
+    profile: Annotated[str | None, typer.Option(help="An AWS profile.")] = None,
+    region: Annotated[str | None, typer.Option(help="The stack's AWS region.")] = None,
+    local: Annotated[bool, typer.Option("--local", help="The stack of `erelong dev`.")] = False,
 ) -> None:
     """Run jobs here instead of on Lambda, until Ctrl-C or SIGTERM."""
+    from erelong.project import environment
+    from erelong.project.app import find
     from erelong.worker import code
     from erelong.worker.settings import Settings
     from erelong.worker.supervisor import Supervisor
@@ -53,12 +62,20 @@ def work(
     names = ",".join(queues or ()).replace(",", " ").split()
     if queues and not names:  # an unset shell variable must not mean every queue
         raise typer.BadParameter("--queues cannot be empty.")
+    named = stack or os.environ.get("ERELONG_STACK", "").strip()
+    local_name = local or named == stacks.LOCAL_STACK
+    project = find().locally(stage) if local_name else find().deployed_as(named, stage)
+    if project.configured and not local_name:
+        stack = (named or project.stack) if stack is None else stack
+        region = project.settings.region if region is None else region
+    os.environ.update(environment.on_this_machine(project, local=local_name))
     settings = Settings(
-        jobs=",".join(code.packages(jobs)),
+        jobs=",".join(code.packages(jobs, project)),
         queues=tuple(dict.fromkeys(map(checks.queue, names))),
         processes=processes,
         threads=threads,
         solo_processes=solo_processes,
         lease=lease,
     )
-    raise typer.Exit(Supervisor(settings).run())
+    with stacks.connect(stack, profile, region, local):
+        raise typer.Exit(Supervisor(settings).run())

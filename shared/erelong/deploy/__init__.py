@@ -1,0 +1,1 @@
+"""Building an application for Lambda, and deploying it through SAM."""

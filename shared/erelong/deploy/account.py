@@ -1,0 +1,53 @@
+"""What a deploy asks of the AWS account before it builds."""
+
+from collections.abc import Iterator
+
+from erelong.admin import capacity
+from erelong.aws import channels
+from erelong.aws.clients import call
+from erelong.local.template import Template
+from erelong.model.errors import ServiceError
+from erelong.model.findings import Finding
+from erelong.project.app import Project
+from erelong.project.documents import Document
+from erelong.project.reading import TABLE, InvalidSetting
+
+
+def check(project: Project, document: Document) -> Iterator[Finding]:
+    if "chat" in project.settings.alerts and not channels.chats(project.stack):
+        raise InvalidSetting(
+            f'{TABLE}.alerts has "chat", and SSM has no URL under /erelong/{project.stack}/alerts/.'
+            " Add one first, as Erelong's docs/alerts.md shows."
+        )
+    try:
+        _check_name(project.stack)
+        yield capacity.compare(_shares(Template(project.template, project.stack, {}, document)))
+    except ServiceError as error:  # if SAM needs what is missing too, it will say so
+        yield Finding("account", "warning", f"It could not be checked. {error}")
+
+
+def _check_name(stack: str) -> None:
+    """Deploying over another stack would delete that stack's resources."""
+    try:
+        [found] = call("cloudformation", "describe_stacks", StackName=stack)["Stacks"]
+    except ServiceError as error:
+        if error.code == "ValidationError":  # there is no such stack
+            return
+        raise
+    parameters = {one["ParameterKey"] for one in found.get("Parameters", ())}
+    if "JobsPackage" not in parameters and found["StackStatus"] != "REVIEW_IN_PROGRESS":
+        raise InvalidSetting(
+            f"The account has a stack named {stack} that is not Erelong's. "
+            f"Choose another name in {TABLE}.stack."
+        )
+
+
+def _shares(template: Template) -> list[capacity.Share]:
+    functions = template.of_type("AWS::Serverless::Function")
+    variables = {
+        template.attribute(name, form): function["Environment"]["Variables"]
+        for name, function in functions.items()
+        for form in ("Ref", "Arn")
+    }
+    mappings = template.of_type("AWS::Lambda::EventSourceMapping").values()
+    return capacity.of_mappings(mappings, lambda function: variables.get(function, {}))

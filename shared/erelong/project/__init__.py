@@ -1,0 +1,1 @@
+"""An application's `[tool.erelong]` settings, and the template that they make."""

@@ -1,0 +1,118 @@
+"""`erelong init` in a project that exists: it adds settings, and changes nothing else."""
+
+import json
+import re
+import shlex
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from erelong.model.errors import ErelongError
+from erelong.project import app, reading
+from erelong.project.reading import TABLE
+
+_MARKS = ("pyproject.toml", "setup.cfg", "requirements*", "Pipfile", "*.py", "*/*.py", "src/*/*.py")
+_NOT_THE_APP = ("test", "tests", "docs", "examples", "scripts", "migrations", "alembic")
+ALERTS = '# alerts = "ops@example.com"  # who is told when a job dies. A deploy needs it, or "none"'
+
+
+def is_project(folder: Path) -> bool:
+    return any(any(folder.glob(mark)) for mark in _MARKS)
+
+
+def add_settings(folder: Path) -> str:
+    """Returns the lines added, or nothing if it has settings already."""
+    path = folder / "pyproject.toml"
+    pyproject = reading.toml(path) if path.exists() else {}
+    if "erelong" in pyproject.get("tool", {}):
+        return ""
+    project = app.Project(folder.resolve(), pyproject)
+    released = project.template.parent == project.root and (folder / "samconfig.toml").is_file()
+    lines = _from_samconfig(folder / "samconfig.toml") if released else _guessed(project)
+    added = "\n".join([*lines, ""])
+    before = path.read_bytes() if path.exists() else b""
+    gap = "" if not before else "\n" if before.endswith(b"\n") else "\n\n"
+    after = before + (gap + added).replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
+    try:
+        tomllib.loads(after.decode("utf-8-sig"))
+    except tomllib.TOMLDecodeError:
+        raise ErelongError(f"{path} cannot take a new table. Add this by hand:\n{added}") from None
+    path.write_bytes(after)
+    return added
+
+
+def _guessed(project: app.Project) -> list[str]:
+    # The stack is named now, so that renaming the project later does not deploy a second one.
+    lines = [f"[{TABLE}]", f'stack = "{project.stack}"']
+    source = project.source
+    if manage := next(project.root.glob("manage.py"), None) or next(
+        project.root.glob("*/manage.py"), None
+    ):
+        text = manage.read_text("utf-8", "replace")
+        if named := re.search(r"""DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)""", text):
+            source = manage.parent
+            lines.append(f'django = "{named[1]}"')
+            lines += [f'source = "{source.name}"'] if source != project.root else []
+            return [*lines, *(['jobs = "jobs"'] if app.has_module(source, "jobs") else []), ALERTS]
+    return [*lines, f"jobs = {json.dumps(_jobs(source, project.name))}", ALERTS]
+
+
+def _jobs(source: Path, project_name: str) -> str | list[str]:
+    """The packages that have jobs already, or else the usual place for them."""
+    own = re.sub(r"\W", "_", project_name).lower()
+    packages = sorted(
+        (path.name for path in source.iterdir() if _is_package(path)), key=lambda name: name != own
+    )
+    for name in (*(f"{package}.jobs" for package in packages), "jobs"):
+        if app.has_module(source, name):
+            return name
+    defining = re.compile(rb"(?m)^class \w+\((erelong\.)?Job\b|^@(erelong\.)?task\b")
+    found = [
+        ".".join(path.relative_to(source).with_suffix("").parts).removesuffix(".__init__")
+        for package in packages
+        for path in sorted((source / package).rglob("*.py"))
+        if b"erelong" in (code := path.read_bytes()) and defining.search(code)
+    ]
+    return found or (f"{packages[0]}.jobs" if packages else "jobs")
+
+
+def _is_package(path: Path) -> bool:
+    return path.name.isidentifier() and path.name not in _NOT_THE_APP and any(path.glob("*.py"))
+
+
+def _from_samconfig(path: Path) -> list[str]:
+    """A project that SAM deploys keeps its stacks' names, regions and parameters."""
+    stages = {name: one for name, one in reading.toml(path).items() if isinstance(one, dict)}
+    defaults = _parameters(_options(stages.get("default", {})))
+    lines = []
+    for stage in sorted({"default", *stages}, key=lambda name: (name != "default", name)):
+        options = _options(stages.get(stage, {}))
+        lines += [f"[{TABLE}]", ALERTS] if stage == "default" else [f"\n[{TABLE}.stages.{stage}]"]
+        for key, option in (("stack", "stack_name"), ("region", "region")):
+            lines += [f"{key} = {json.dumps(options[option])}"] if option in options else []
+        # Here a stage inherits the main settings, and in SAM it inherits nothing.
+        values = _template_defaults(path.with_name("template.yaml"), defaults)
+        for name, value in (values | _parameters(options)).items():
+            lines.append(f"parameters.{name} = {json.dumps(value, ensure_ascii=False)}")
+    return lines
+
+
+def _options(stage: dict[str, Any]) -> dict[str, Any]:
+    commands = (stage.get(command, {}).get("parameters", {}) for command in ("global", "deploy"))
+    return {key: value for options in commands for key, value in options.items()}
+
+
+def _parameters(options: dict[str, Any]) -> dict[str, str]:
+    given = options.get("parameter_overrides", [])
+    text = given if isinstance(given, str) else " ".join(given)
+    pairs = shlex.split(re.sub(r"ParameterKey=(\w+),ParameterValue=", r"\1=", text))
+    if not all("=" in pair for pair in pairs):
+        raise ErelongError("Write each of samconfig.toml's parameter_overrides as Name=value.")
+    return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+
+
+def _template_defaults(path: Path, names: dict[str, str]) -> dict[str, str]:
+    from erelong.project import documents
+
+    declared = documents.load(path)["Parameters"]
+    return {name: str(declared.get(name, {}).get("Default", "")) for name in names}
