@@ -48,7 +48,9 @@ class Connection(asyncio.Protocol):
         if path.startswith("/-/"):
             return self._reply(0, getattr(self._account, path[3:])(*msgspec.json.decode(body)))
         if "x-amz-target" not in headers:
-            return self._reply(due, self._account.s3(method, path, body))
+            if (data := self._account.s3(method, path, body)) is None:
+                return self._reply(due, b"<Error><Code>NoSuchKey</Code></Error>", 404)
+            return self._reply(due, data)
         try:
             request = msgspec.json.decode(body)
             answer = self._account.call(headers["x-amz-target"], request, len(body))

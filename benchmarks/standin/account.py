@@ -1,7 +1,10 @@
 """The services together, and the operations by which the benchmark looks inside them."""
 
+import asyncio
 import json
+import time
 from collections import Counter
+from datetime import datetime
 from typing import Any
 
 from benchmarks.standin.dynamodb import DynamoDB
@@ -29,10 +32,11 @@ class Account:
                 return getattr(owner, operation)(request)
         raise Refusal("UnknownOperationException")
 
-    def s3(self, method: str, path: str, body: bytes) -> bytes:
+    def s3(self, method: str, path: str, body: bytes) -> bytes | None:
+        """None if there is no such object."""
         self._counts.update(("requests", f"S3 {method}"))
         if method == "GET":
-            return self._objects[path]
+            return self._objects.get(path)
         if method == "PUT":
             self._objects[path] = body
         else:
@@ -40,7 +44,12 @@ class Account:
         return b""
 
     def StartExecution(self, request: Json) -> Json:
-        self._executions[request["name"]] = json.loads(request["input"])
+        if request["name"] in self._executions:
+            raise Refusal("ExecutionAlreadyExists")
+        self._executions[request["name"]] = wait = json.loads(request["input"])
+        left = datetime.fromisoformat(wait["at"]).timestamp() - time.time()
+        message = {"QueueUrl": wait["queue"], "MessageBody": wait["body"]}
+        asyncio.get_running_loop().call_later(left, self._sqs.SendMessage, message)
         return {"executionArn": request["name"], "startDate": 0}
 
     # What follows is for the benchmark: it is neither delayed nor counted.

@@ -1,8 +1,11 @@
-"""SQS, with delays, long polls and visibility changes. A receive hides a message for good."""
+"""SQS, with delays, long polls and visibility changes. A receive that gives no
+VisibilityTimeout hides a message for good.
+"""
 
 import asyncio
 import hashlib
 import itertools
+import time
 from collections import Counter, defaultdict, deque
 
 from benchmarks.standin.refusal import Json, Refusal
@@ -14,7 +17,7 @@ class Sqs:
         self.delayed: dict[str, Json] = {}
         self.in_flight: dict[str, Json] = {}
         self.held = False  # receives find nothing, so that a worker can start before it is timed
-        self._polls: dict[str, deque[tuple[asyncio.Future[Json], int]]] = defaultdict(deque)
+        self._polls: dict[str, deque[tuple[asyncio.Future[Json], Json]]] = defaultdict(deque)
         self._ids = itertools.count()
         self._counts, self._url = counts, url
 
@@ -40,7 +43,10 @@ class Sqs:
         }
 
     def SendMessage(self, request: Json) -> Json:
+        if not 0 <= request.get("DelaySeconds", 0) <= 900:
+            raise Refusal("InvalidParameterValue")
         message = {
+            "Attributes": {"SentTimestamp": str(time.time_ns() // 1_000_000)},
             "queue": _name(request),
             "MessageId": f"message-{next(self._ids)}",
             "Body": request["MessageBody"],
@@ -53,7 +59,7 @@ class Sqs:
     def ReceiveMessage(self, request: Json) -> "asyncio.Future[Json]":
         loop = asyncio.get_running_loop()
         poll: asyncio.Future[Json] = loop.create_future()
-        self._polls[_name(request)].append((poll, request.get("MaxNumberOfMessages", 1)))
+        self._polls[_name(request)].append((poll, request))
         self.serve(_name(request))
         loop.call_later(
             request.get("WaitTimeSeconds", 0), lambda: None if poll.done() else poll.set_result({})
@@ -79,16 +85,20 @@ class Sqs:
     def serve(self, queue: str) -> None:
         ready, polls = self.ready[queue], self._polls[queue]
         while ready and polls and not self.held:
-            poll, most = polls.popleft()
+            poll, request = polls.popleft()
             if not poll.done():
-                poll.set_result({"Messages": self.take(queue, most)})
+                messages = self.take(queue, request.get("MaxNumberOfMessages", 1))
+                poll.set_result({"Messages": messages})
+                if "VisibilityTimeout" in request:
+                    for message in messages:
+                        self._show(message, request["VisibilityTimeout"])
 
     def take(self, queue: str, most: int) -> list[Json]:
         ready = self.ready[queue]
         taken = [ready.popleft() for _ in range(min(most, len(ready)))]
         self.in_flight.update({message["MessageId"]: message for message in taken})
         self._counts["deliveries"] += len(taken)
-        return [{**m, "ReceiptHandle": m["MessageId"], "Attributes": {}} for m in taken]
+        return [{**m, "ReceiptHandle": m["MessageId"]} for m in taken]
 
     def _show(self, message: Json, delay: int) -> None:
         """Only the latest order for a message counts, and none does once it is deleted."""

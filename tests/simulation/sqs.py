@@ -84,10 +84,13 @@ class SQS:
             receipt = str(next(self._numbers))
             self._receipts[receipt] = message
             attributes = {"DeadLetterQueueSourceArn": message.source} if message.source else {}
+            attributes["SentTimestamp"] = str(message.sent_at // 1000)
             fields = {"MessageId": message.id, "Body": message.body, "Attributes": attributes}
             yield message, {**fields, "ReceiptHandle": receipt}
 
     def get_queue_url(self, QueueName):
+        if QueueName not in self._queues:
+            raise Refusal("QueueDoesNotExist")
         return {"QueueUrl": self.queue(QueueName).name}
 
     def send_message(self, QueueUrl, MessageBody, DelaySeconds=0, MessageGroupId="", foreign=False):
@@ -135,5 +138,12 @@ class SQS:
         return {}
 
     def get_queue_attributes(self, QueueUrl, AttributeNames):
-        counts = {"ApproximateNumberOfMessages": len(self.queue(QueueUrl).visible)}
+        queue = self.queue(QueueUrl)
+        hidden = [message for message in queue.messages if message not in queue.visible]
+        in_flight = sum(message.receives > 0 for message in hidden)
+        counts = {
+            "ApproximateNumberOfMessages": len(queue.visible),
+            "ApproximateNumberOfMessagesNotVisible": in_flight,
+            "ApproximateNumberOfMessagesDelayed": len(hidden) - in_flight,
+        }
         return {"Attributes": {name: counts.get(name, 0) for name in AttributeNames}}

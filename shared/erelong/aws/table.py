@@ -32,7 +32,8 @@ class DynamoTable:
         self._conditionally("delete_item", expected, Key=_key(key))
 
     def put_many(self, rows: Sequence[Row]) -> None:
-        threads.each(self._put_batch, chunks(rows, _BATCH))
+        latest = {row.key: row for row in rows}  # DynamoDB refuses a batch that repeats a key
+        threads.each(self._put_batch, chunks(list(latest.values()), _BATCH))
 
     def partition(self, partition: str, after: str, limit: int) -> list[Row]:
         items = self._query(
@@ -44,6 +45,8 @@ class DynamoTable:
         return [row for row in map(to_row, items) if row]
 
     def shard(self, shard: str, low: str, high: str, limit: int, reverse: bool) -> list[Entry]:
+        if low > high:  # DynamoDB refuses an empty range
+            return []
         values = {":lane": {"S": shard}, ":low": {"S": low}, ":high": {"S": high}}
         items = self._query(
             limit,

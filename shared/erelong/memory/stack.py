@@ -11,9 +11,10 @@ from erelong.model.ports import Alert, Backend, Mailer
 class MemoryBlobs:
     def __init__(self) -> None:
         self._blobs: dict[str, bytes] = {}
+        self.ever_put: dict[str, bytes] = {}  # so that a test can ask what a finished job was given
 
     def put(self, key: str, data: bytes) -> None:
-        self._blobs[key] = data
+        self._blobs[key] = self.ever_put[key] = data
 
     def get(self, key: str) -> bytes:
         if key not in self._blobs:
@@ -21,7 +22,7 @@ class MemoryBlobs:
         return self._blobs[key]
 
     def delete(self, key: str) -> None:
-        """It is kept, like the records, so that a test can ask what a finished job was given."""
+        self._blobs.pop(key, None)
 
 
 class MemoryStack:

@@ -9,6 +9,11 @@ from erelong.model.ports import Conflict
 from erelong.model.record import Record, is_record
 
 
+def _as_read(row: Row) -> Row:
+    """A read from DynamoDB gives no more than this."""
+    return Row(row.key, row.body, row.etag)
+
+
 class MemoryTable:
     def __init__(self) -> None:
         self.rows: dict[Key, Row] = {}
@@ -24,7 +29,8 @@ class MemoryTable:
         return sorted((one for one in records if not one.deleted), key=lambda one: one.enqueued_at)
 
     def get(self, key: Key) -> Row | None:
-        return self.rows.get(key)
+        row = self.rows.get(key)
+        return row and _as_read(row)
 
     def put(self, row: Row, expected: str | None) -> None:
         with self._lock:
@@ -45,7 +51,7 @@ class MemoryTable:
     def partition(self, partition: str, after: str, limit: int) -> list[Row]:
         with self._lock:
             rows = self._partitions[partition]
-            return [rows[key] for key in sorted(rows) if key.item > after][:limit]
+            return [_as_read(rows[key]) for key in sorted(rows) if key.item > after][:limit]
 
     def shard(self, shard: str, low: str, high: str, limit: int, reverse: bool) -> list[Entry]:
         with self._lock:
@@ -54,7 +60,7 @@ class MemoryTable:
         return [Entry(row.key, row.position, row.summary) for row in rows[:limit]]
 
     def _check(self, key: Key, expected: str | None) -> None:
-        current = self.rows.get(key)
+        current = self.get(key)
         if (current.etag if current else None) != expected:
             raise Conflict(current)
 

@@ -18,9 +18,9 @@ def load(record: Record, spec: Spec, payload: bytes) -> Any:
     return spec.arguments.decode(payload, foreign=record.foreign)
 
 
-def load_if_possible(record: Record, spec: Spec) -> Any:
+def load_if_possible(record: Record, spec: Spec, payload: bytes | None = None) -> Any:
     """None if the arguments no longer fit the class, or name an object that is gone."""
     try:
-        return load(record, spec, read(record))
+        return load(record, spec, payload or read(record))
     except (InvalidJob, RecordNotFound):
         return None

@@ -8,10 +8,11 @@ from typing import Any
 from erelong.execution import globalid, registry
 from erelong.handle import Status
 from erelong.job import Job
+from erelong.memory.stack import MemoryBlobs
 from erelong.model import checks
 from erelong.model.errors import InvalidJob, suggest
 from erelong.model.record import Record
-from erelong.store import payloads
+from erelong.store import backend, payloads
 from erelong.util import clock
 
 _CLOSE_ENOUGH = clock.SECOND  # since the test read the clock a moment before or after the enqueue
@@ -30,7 +31,9 @@ class CapturedJob:
     @functools.cached_property
     def job(self) -> Any:
         """The job as a consumer would load it, or None if it cannot be loaded."""
-        return self.spec and payloads.load_if_possible(self.record, self.spec)
+        blobs = backend.current().blobs
+        kept = blobs.ever_put.get(self.record.blob) if isinstance(blobs, MemoryBlobs) else None
+        return self.spec and payloads.load_if_possible(self.record, self.spec, kept)
 
     def __repr__(self) -> str:
         record = self.record
