@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import sys
 import threading
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -134,6 +135,16 @@ class Envelope:
     at: datetime | None = Field(None, validation_alias=AliasPath("times", 0))
 
 
+class Reply(BaseModel, Generic[T]):
+    body: T
+
+
+@dataclass
+class Thread(Generic[T]):
+    replies: list[Reply[T]]
+    earlier: backports.Self | None = None
+
+
 class Cents(BaseModel):
     amount: Annotated[int, pydantic.AfterValidator(lambda dollars: dollars * 100)]
 
@@ -202,6 +213,7 @@ SOUND = [
     (Open | Literal["paid", "new"], "new"),
     (Nest, [DAY, [None, [DAY]]]),
     (Plain, {"a": {"b": {"c": DAY}}}),
+    (Thread[date], Thread([], Thread([Reply[date](body=DAY)]))),
     (Slim, Slim(day=DAY)),
     (Derived, Derived([1, 2])),
     (Cached, with_attributes(Cached(1), double=2)),
@@ -342,3 +354,38 @@ def test_an_unsound_type_is_refused_with_its_class(annotation):
 )
 def test_phps_empty_array_is_an_empty_object_where_one_is_expected(annotation, data, value):
     assert codec_for(annotation).load(data, Source.REQUEST, 0) == value
+
+
+@dataclass
+class Shelf:
+    thing: "Slim"
+
+
+def test_a_nested_class_does_not_hide_a_name_from_the_types_of_its_fields(jobs):
+    class Store(Job):
+        class Slim: ...
+
+        shelf: Shelf
+
+        def perform(self): ...
+
+    Store(shelf=Shelf(Slim(day=DAY))).enqueue()
+    assert jobs.enqueued[0].job.shelf.thing.day == DAY
+
+
+NEW_SYNTAX = """
+type Tree[T] = T | list[Tree[T]]
+
+@dataclass
+class Crate[T]:
+    held: "Tree[T]"
+"""
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="The syntax is new in Python 3.12.")
+def test_type_statements_and_type_parameters_work():
+    made = dict(globals())
+    exec(NEW_SYNTAX, made)
+    codec = codec_for("Crate[date]", __name__, made)
+    value = made["Crate"]([DAY, [DAY]])
+    assert codec.load(codec.dump(value, 0), Source.OWN, 0) == value

@@ -68,15 +68,18 @@ class Compiler:
         declared = hints.declarations(kind, scope)
         for name in shape.defaults:
             with hints.naming(kind, name):
-                codec.fields[name] = self._written(*declared[name])
+                written, own = declared[name]
+                codec.fields[name] = self._written(written, own._replace(owner=annotation))
         return codec
 
     def codec(self, annotation: Any, scope: Scope) -> Codec:
-        annotation = type(None) if annotation is None else annotation
+        annotation = scope.meaning(annotation)
         for known, codec in self._known:
             if known == annotation:
                 return codec
-        self._known.append((annotation, codec := self._compile(annotation, scope)))
+        codec = self._compile(annotation, scope)
+        if isinstance(annotation, type):
+            self._known.append((annotation, codec))
         return codec
 
     def _written(self, annotation: Any, scope: Scope) -> Codec:

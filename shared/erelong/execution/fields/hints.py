@@ -15,18 +15,30 @@ class Scope(NamedTuple):
     """Where an annotation was written."""
 
     module: str
-    names: Mapping[str, Any] = {}  # those that are not the module's
+    local: Mapping[str, Any] = {}  # the names of the function that the job is defined in
+    names: Mapping[str, Any] = {}  # those that this class or alias adds
     variables: Mapping[Any, Any] = {}  # what each type variable stands for
+    owner: Any = None  # what `Self` stands for
 
     def resolve(self, annotation: Any) -> Any:
+        names = {**self.local, **self.names}
         holder = type("_", (), {"__annotations__": {"_": annotation}, "__module__": self.module})
         try:
-            hint = typing.get_type_hints(holder, localns=dict(self.names), include_extras=True)["_"]
+            hint = typing.get_type_hints(holder, localns=names, include_extras=True)["_"]
             return _filled(hint, self.variables)
         except (NameError, AttributeError) as error:
             raise Unresolved(str(error)) from None
         except (SyntaxError, TypeError) as error:
             raise Unsupported(f"{annotation!r} is not a type: {error}") from None
+
+    def meaning(self, hint: Any) -> Any:
+        """For the forms that `resolve` cannot fill in, since `typing` sees no variable in them."""
+        if self.owner and special_name(hint) == "Self":
+            return self.owner
+        unfilled = getattr(hint, "__pydantic_generic_metadata__", {}).get("parameters", ())
+        if any(one in self.variables for one in unfilled):
+            return hint[tuple(self.variables.get(one, one) for one in unfilled)]
+        return type(None) if hint is None else hint
 
     def inside(self, generic: Any, args: tuple[Any, ...]) -> "Scope":
         """The scope of a class's or an alias's own definition, given its type arguments."""
@@ -34,8 +46,10 @@ class Scope(NamedTuple):
         parameters = declared or getattr(generic, "__parameters__", ())
         if not all(isinstance(one, TypeVar) for one in parameters):
             raise Unsupported(f"{generic.__name__} takes any number of types. Use a tuple")
-        names = {**self.names, generic.__name__: generic, **{one.__name__: one for one in declared}}
-        return Scope(generic.__module__, names, dict(zip(parameters, args, strict=False)))
+        names = {generic.__name__: generic, **{one.__name__: one for one in declared}}
+        return Scope(
+            generic.__module__, self.local, names, dict(zip(parameters, args, strict=False))
+        )
 
 
 def declarations(kind: type, scope: Scope) -> dict[str, tuple[Any, Scope]]:
