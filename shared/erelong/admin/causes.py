@@ -16,7 +16,7 @@ _WITH_MESSAGE = 100
 
 
 def dead_causes(wanted: Filter | None = None, most: int = _EXAMINED) -> Json:
-    """The commonest first. If `capped`, only the latest `examined` deaths were counted."""
+    """The causes, commonest first. If `capped`, only the latest `examined` jobs were counted."""
     wanted = wanted or Filter()
     lanes = queries.lanes(State.DEAD)
     entries, capped = index.first(lanes, most, since=wanted.since, until=wanted.until)

@@ -24,7 +24,7 @@ _SANDBOX_MAILS_A_DAY = 200
 
 
 def examine(remedy: Remedy) -> Iterator[Finding]:
-    """`remedy` knows the fix for errors that are the caller's own, such as a missing right."""
+    """Run every check. `remedy` gives the fix for a caller's error, such as a missing right."""
     for name, check in _CHECKS.items():
         try:
             yield from check(name)

@@ -1,4 +1,4 @@
-"""A filter from the words that people type."""
+"""Parsing a filter from the text that people type."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ _PART = r"([0-9]{1,12}(?:\.[0-9]+)?) *([smhdw]) *"
 
 
 def parse(given: Mapping[str, object]) -> Filter:
-    """From the keys of `Filter`. None is no condition. Empty text is refused, lest it match all."""
+    """Takes `Filter`'s fields. None is ignored. Empty text is refused, as it would match all."""
     fields: dict[str, object] = {}
     for name, value in given.items():
         if name not in Filter._fields:
@@ -29,7 +29,7 @@ def parse(given: Mapping[str, object]) -> Filter:
 
 
 def seconds(text: str) -> float | None:
-    """The length of `90s`, `15m` or `1h30m`. None if it is no such text."""
+    """The seconds in a duration such as `90s`, `15m` or `1h30m`. None for any other text."""
     if not re.fullmatch(f"(?:{_PART})+", text):
         return None
     return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))

@@ -15,7 +15,7 @@ _JSON = msgspec.json.Encoder(decimal_format="number")
 
 
 class Refused(InvalidJob):
-    """The producer found a fault. In a batch, `index` is the job that has it."""
+    """The producer refused a job. In a batch, `index` says which one."""
 
     def __init__(self, message: str, index: int | None = None) -> None:
         super().__init__(message)
@@ -30,7 +30,7 @@ def catalogue() -> list[Json]:
 
 def enqueue(job: Json, key: str | None = None) -> Json:
     """`job` is the body of `POST /jobs`. Returns `id`, `state` and `created`."""
-    # botocore repeats a call whose answer is lost, so there is always a key.
+    # Always send an idempotency key, since botocore repeats a call whose answer is lost.
     return _request("POST", "/jobs", job, key=key or ids.random())
 
 

@@ -29,7 +29,7 @@ def mappings(queue_arn: str) -> list[dict[str, Any]]:
 
 
 def switch(mapping: dict[str, Any], *, enabled: bool) -> bool:
-    """Returns False if Lambda is busy with an earlier change to the mapping."""
+    """Turn a mapping on or off. Returns False if Lambda is still applying an earlier change."""
     try:
         call("lambda", "update_event_source_mapping", UUID=mapping["UUID"], Enabled=enabled)
     except ServiceError as error:
@@ -76,7 +76,7 @@ def timer_status(arn: str) -> str:
 
 
 def subscribers(topic: str) -> tuple[int, int]:
-    """How many are confirmed, and how many are not yet."""
+    """How many of the topic's subscriptions are confirmed, and how many are pending."""
     found = call("sns", "list_subscriptions_by_topic", TopicArn=topic)["Subscriptions"]
     confirmed = sum(one["SubscriptionArn"].startswith("arn:") for one in found)
     return confirmed, len(found) - confirmed

@@ -21,12 +21,12 @@ class _Files(loaders.JSONFileLoader):  # type: ignore[misc]
 
 class _Loader(loaders.Loader):  # type: ignore[misc]
     def list_available_services(self, type_name: str) -> list[str]:
-        """botocore looks inside each of 400 folders, only to learn that a service is among them."""
+        """List the folders by name. botocore's own method opens all 400 of them, which is slow."""
         folders = filter(os.path.isdir, self.search_paths)
         return [name for folder in folders for name in os.listdir(folder)]  # noqa: PTH208
 
 
 @functools.cache
 def loader(data_path: str | None) -> Any:
-    """It outlives sessions, so that a forked child or a new local stack reads nothing again."""
+    """One loader for all sessions, so a forked child or a new local stack reuses what it read."""
     return _Loader(loaders.create_loader(data_path).search_paths, _Files(), None, False)

@@ -1,7 +1,7 @@
 """Powertools' parts, which are slow to import and so are imported at their first use.
 
-They come through this one module, since two threads that enter Powertools by different modules can
-each meet the other's half-made one, and fail.
+All are imported through this module. If two threads import different parts of Powertools at once,
+each can find the other's module only partly initialized, and fail.
 """
 
 from aws_lambda_powertools.logging.formatter import THREAD_LOCAL_KEYS, LambdaPowertoolsFormatter

@@ -73,7 +73,7 @@ class SqsQueues:
         )
 
     def delete(self, deliveries: Sequence[Delivery]) -> None:
-        """An entry that fails is delivered again, which is harmless."""
+        """A message that SQS fails to delete is delivered again, which is harmless."""
         for queue, same in groupby(deliveries, attrgetter("queue")):
             for batch in chunks(list(same), _BATCH):
                 entries = [{"Id": str(n), "ReceiptHandle": d.receipt} for n, d in enumerate(batch)]

@@ -39,6 +39,6 @@ def _parse_plainly(
     response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any
 ) -> None:
     if response_dict["status_code"] == 200:
-        with contextlib.suppress(msgspec.DecodeError):  # then botocore makes of it what it can
+        with contextlib.suppress(msgspec.DecodeError):  # botocore then parses it as usual
             customized_response_dict.update(msgspec.json.decode(response_dict["body"], type=dict))
             response_dict["body"] = b""

@@ -27,7 +27,7 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 def settings(stack: str) -> Settings:
-    """The stack's own functions have them in the environment. Other programs ask SSM, once."""
+    """The stack's settings, from the environment in its own functions and otherwise from SSM."""
     if given := os.environ.get("ERELONG_SETTINGS"):
         own = msgspec.json.decode(given, type=Settings)
         if own.stack == stack:
@@ -35,7 +35,7 @@ def settings(stack: str) -> Settings:
     try:
         answer = call("ssm", "get_parameter", Name=f"/erelong/{stack}/settings")
     except ServiceError as error:
-        if error.code == "AccessDeniedException":  # also how a narrow policy answers a wrong name
+        if error.code == "AccessDeniedException":  # a wrong stack name can cause this too
             hint = f"Check that the stack is named {stack!r}, and that you have its EnqueuePolicy."
             raise ServiceError(f"{hint} {error}", error.code) from error
         if error.code != "ParameterNotFound":

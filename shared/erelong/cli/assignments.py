@@ -26,7 +26,7 @@ def parse(words: Sequence[str], schemas: dict[str, Json]) -> Json:
 def _takes(schema: Json, text: str) -> bool:
     if "anyOf" in schema:
         return any(_takes(arm, text) for arm in schema["anyOf"])
-    if "enum" in schema:  # text that is none of them goes on too, to be told the choices
+    if "enum" in schema:  # other text is passed on, so the error lists the choices
         return text in schema["enum"] or all(isinstance(one, str) for one in schema["enum"])
     return "string" in schema.get("type", "string")
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from erelong.model.errors import InvalidJob
 
-_SPACE = re.compile(r"[\s\ufeff]*")  # files that are joined have a mark at each joint
+_SPACE = re.compile(r"[\s\ufeff]*")  # joined files can have byte order marks inside
 
 
 def _no_constant(name: str) -> NoReturn:
@@ -22,7 +22,7 @@ UNREADABLE = (ValueError, RecursionError, ArithmeticError)
 
 
 def read(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each job in the file, after the words that say where it is. `-` is standard input."""
+    """Each job with its place in the file, for error messages. `-` is standard input."""
     name = "standard input" if str(path) == "-" else str(path)
     try:
         text = (sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()).decode()
@@ -41,7 +41,7 @@ def read(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
-    """One JSON value after another, which is how both kinds of file can be read."""
+    """Read consecutive JSON values, which covers both JSON and JSON Lines."""
     line, counted, end = 1, 0, 0
     while (start := _after_space(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start

@@ -1,4 +1,4 @@
-"""Writing to a terminal. Text is never read as markup, and what would act is shown escaped."""
+"""Writing to a terminal. Text is never read as markup, and control characters are escaped."""
 
 import contextlib
 import json
@@ -31,7 +31,7 @@ def say(text: str = "", indent: str = "") -> None:
 
 
 def tell(text: str) -> None:
-    """On standard error, which a pipe does not take."""
+    """Print to standard error, so that piped output holds only data."""
     typer.echo("\n".join(map(safe, text.split("\n"))), err=True)
 
 
@@ -44,7 +44,7 @@ def as_json(data: object) -> None:
 
 
 def table(rows: Sequence[Sequence[object]], header: Sequence[str] = (), indent: str = "") -> None:
-    """Nothing is cut to fit the terminal, so an id can always be copied."""
+    """Print a table. Nothing is cut to fit the terminal, so an id can always be copied."""
     from rich.cells import cell_len
 
     cells = [[safe(cell) for cell in row] for row in ([header, *rows] if header else rows)]
@@ -62,7 +62,7 @@ def table(rows: Sequence[Sequence[object]], header: Sequence[str] = (), indent: 
 
 
 def length(seconds: float) -> str:
-    """In its two largest units: `2h 5m`."""
+    """A duration in its two largest units, such as `2h 5m`."""
     parts: list[str] = []
     left = int(seconds)
     for unit, size in _UNITS:
@@ -83,7 +83,7 @@ def jobs(count: int) -> str:
 
 @contextlib.contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yields the function that moves a bar on. It is drawn only on a terminal."""
+    """Show a progress bar, on a terminal only. Yields the function that advances it."""
     if not sys.stderr.isatty():
         yield lambda count: None
         return

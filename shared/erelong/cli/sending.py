@@ -59,7 +59,7 @@ def _split(jobs: Sequence[tuple[str, Any]]) -> list[_Request]:
 
 
 def _each(label: str, requests: list[_Request], call: Callable[[_Request], Any]) -> list[Any]:
-    """Raises the error that comes first in the file."""
+    """Make the requests. If several fail, raise the error that comes first in the file."""
     errors: dict[int, ErelongError] = {}
 
     def one(request: _Request) -> Any:

@@ -43,7 +43,7 @@ def connect(
         changes.update(local_environment(), ERELONG_SETTINGS=None)
     if stack:
         changes["ERELONG_STACK"] = stack
-    if profile:  # keys in the environment would outrank it
+    if profile:  # access keys in the environment would override the profile
         changes.update(dict.fromkeys(_KEYS), AWS_PROFILE=profile, AWS_DEFAULT_PROFILE=None)
     if region:
         changes.update(AWS_REGION=region, AWS_DEFAULT_REGION=region)
@@ -73,7 +73,7 @@ def on_stack(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def local_environment(port: int | None = None) -> dict[str, str]:
-    """What points any AWS client at the stack that `erelong dev` serves."""
+    """The variables that point any AWS client at the stack that `erelong dev` serves."""
     endpoint = f"http://127.0.0.1:{port or _port()}"
     return {
         "ERELONG_STACK": LOCAL_STACK,
@@ -96,7 +96,7 @@ def _port() -> int:
 
 
 def _check_served() -> None:
-    """botocore would try for several seconds, and then say less."""
+    """Fail at once if `erelong dev` is not running. botocore's own error is slow and vague."""
     try:
         socket.create_connection(("127.0.0.1", _port()), timeout=3).close()
     except OSError:

@@ -7,7 +7,7 @@ from erelong.model.errors import InvalidJob, quoted
 from erelong.store import backend
 from erelong.util import clock
 
-# How wide a bar is, and how many there are.
+# For each span: the time that one bar covers, and the number of bars.
 _SPANS = {
     "hour": (clock.MINUTE, 60),
     "day": (30 * clock.MINUTE, 48),

@@ -1,4 +1,4 @@
-"""What AWS does unasked, in real time: delivering messages, ending waits, the minute's tick."""
+"""Playing AWS's part in real time: delivering messages, ending waits and running the scheduler."""
 
 from functools import partial
 
@@ -30,5 +30,5 @@ class Driver:
             self._minute, self._ticking = minute, threads.spawn(self._stack.ticks.fire)
 
     def tick_soon(self) -> None:
-        """A new schedule counts from the first tick that sees it."""
+        """Run the scheduler early, since a new schedule starts only once it has been seen."""
         self._minute = 0

@@ -1,7 +1,7 @@
 """The local stack's AWS, for other processes.
 
-Each request is read back into the call that made it, and that call is made again here. So it passes
-the gate like any other, with the same lock, checks and watchers.
+Each HTTP request is parsed into an operation and its parameters, and then made as a botocore call
+in this process. So it gets the same lock, checks and middleware as any other call to the stack.
 """
 
 import contextlib
@@ -47,7 +47,7 @@ class Endpoint:
         self._session.register("before-call", self._check_open)
 
     def close(self) -> None:
-        """A call still under way, such as a long poll, would reach real AWS once moto has gone."""
+        """Refuse further calls, or a long poll would reach real AWS once moto has stopped."""
         with self._stack.gate.lock:
             self._open = False
 
@@ -64,7 +64,7 @@ class Endpoint:
             request.method, f"http://localhost{request.target}", request.headers, request.body
         )
         received.environ["RAW_URI"] = request.target
-        received.get_data()  # kept, though reading a form uses up the stream
+        received.get_data()  # cache the body, since parsing a form consumes the stream
         try:
             operation, in_path = get_service_router(service).match(received)
         except (NotFound, NotImplementedError):
@@ -90,7 +90,7 @@ class Endpoint:
         )
 
     def _call(self, service: str, operation: str, params: dict[str, Any]) -> tuple[int, Any]:
-        """The status, or zero for the usual one, and the result or the error."""
+        """Returns the HTTP status (zero for the operation's default), and the result or error."""
         try:
             answer = getattr(self._client(service), xform_name(operation))(**params)
         except ClientError as error:

@@ -65,7 +65,7 @@ def run(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: os._exit(0))
         print(_welcome(api.url, pages.url, variables))
-        # It never unwinds, since a job that outlived the local stack would be calling real AWS.
+        # Exit without cleaning up: a job still running after moto stopped would call real AWS.
         try:
             _drive(stack, reloader)
         finally:
@@ -74,7 +74,7 @@ def run(
 
 
 def _drive(stack: LocalStack, reloader: Reloader) -> NoReturn:
-    """One thread does both, so no batch starts during a reload."""
+    """Deliver messages and reload code on one thread, so that no batch starts during a reload."""
     driver = Driver(stack)
     while True:
         for _ in range(_STEPS_BETWEEN_LOOKS_AT_FILES):
@@ -95,7 +95,7 @@ def _else_choose(option: str) -> Iterator[None]:
 
 
 def _show_logs(narrator: Narrator) -> None:
-    """The application's log lines, unless it has set up logging itself."""
+    """Print the application's log lines, unless it has set up logging itself."""
 
     class Narrated(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:

@@ -34,7 +34,7 @@ def _described(spec: Spec) -> Json:
 
 
 def _recurrence(cron: Cron) -> Json:
-    """`next_at` is None in a stack whose recurring jobs are turned off."""
+    """A job's schedule. `next_at` is None if the stack's recurring jobs are turned off."""
     off = os.environ.get("ERELONG_RECURRING_JOBS") == "disabled"
     next_at = 0 if off else next(cron.after(clock.now()), 0)
     return {"expression": cron.expression, "tz": str(cron.tz), "next_at": timestamp(next_at)}

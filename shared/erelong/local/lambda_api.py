@@ -37,7 +37,7 @@ class LambdaApi:
         return proceed()
 
     def invoke(self, function: str, payload: bytes | str) -> tuple[bytes, bool]:
-        """The function's answer, and whether it is an error."""
+        """Invoke a function. Returns its answer, and whether that is an error."""
         try:
             answer = self._functions.invoke(self._functions.named(function), json.loads(payload))
         except FunctionFailed as error:

@@ -1,4 +1,4 @@
-"""A direct view of the ledger in moto, for what AWS itself would know or do."""
+"""Reading moto's copy of the ledger directly, and expiring its items as DynamoDB would."""
 
 from collections.abc import Callable
 from typing import Any
@@ -35,7 +35,7 @@ class LocalLedger:
         return [record for record in found if record and not record.deleted]
 
     def expire(self) -> None:
-        """TTL deletion, which moto lacks. It comes at the first moment that DynamoDB's might."""
+        """Delete expired items, which moto does not do, as early as DynamoDB might."""
         now = clock.now() / clock.SECOND
         with self._gate.lock:
             for attrs in self._items():
@@ -47,7 +47,7 @@ class LocalLedger:
             return proceed()
         with self._gate.lock:
             if call.params.get("IndexName") == INDEX and self._is_empty(call):
-                # Most shards are, and moto would read the whole table to say so.
+                # Most shards are empty, and moto would read the whole table to find that out.
                 return {"Items": [], "Count": 0, "ScannedCount": 0}
             if call.operation not in _READS:
                 self._shards = None

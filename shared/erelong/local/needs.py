@@ -11,7 +11,7 @@ from erelong.local.template import ACCOUNT, REGION
 
 class Need(NamedTuple):
     action: str
-    resource: str | None  # None where it is not worked out, so the action alone is checked
+    resource: str | None  # None if it is unknown, and then only the action is checked
     context: Mapping[str, str] = {}  # condition keys
 
 

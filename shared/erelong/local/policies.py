@@ -25,7 +25,7 @@ class Grant(NamedTuple):
     allows: bool
 
     def covers(self, need: Need) -> bool:
-        """What is not known of a call counts in its favour."""
+        """Whether this applies to the call. Where a detail is unknown, the call is not refused."""
         if not _pattern(self.action.lower()).fullmatch(need.action.lower()):
             return False
         tests = [(need.resource, self.resources)]
@@ -69,7 +69,7 @@ def of_caller(template: Template, caller: str) -> list[Grant]:
 
 
 def _attached(template: Template, source: str, policies: list[Any]) -> list[Grant]:
-    """A policy whose text is not in the template may allow anything."""
+    """A policy's grants. One that is defined outside the template is taken to allow anything."""
     managed = {
         template.attribute(name): name for name in template.of_type("AWS::IAM::ManagedPolicy")
     }

@@ -23,7 +23,7 @@ _METADATA = 1024  # bytes that an event has for each message, beside its body
 
 @dataclass
 class Poller:
-    """Works on moto's queue objects, since its receive call takes time in the queue's length."""
+    """One event source mapping. It reads moto's queue directly, as moto's receive is slow."""
 
     arn: str
     function: str
@@ -147,7 +147,7 @@ def from_template(template: Template, gate: Gate, functions: Functions) -> list[
 
 
 def check(poller: Poller, template: Template, access: Access) -> None:
-    """Lambda refuses to create such a mapping, which fails the deploy."""
+    """Refuse a mapping that Lambda would refuse, since that would fail a real deploy."""
     for need in (Need(action, poller.arn) for action in POLLING):
         if not access.allows(poller.function, need):
             raise NotConfigured(access.denial(poller.function, need))

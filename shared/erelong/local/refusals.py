@@ -43,7 +43,7 @@ def size(value: str | bytes) -> int:
 
 
 def _send_in_part(call: Call, proceed: Proceed) -> Any:
-    """A bad entry fails alone, inside an answer of 200."""
+    """Send a batch as SQS does: the call succeeds, and lists the bad entries as failed."""
     failed, good = [], []
     for entry in call.params["Entries"]:
         if problem := next(_sqs("SendMessage", entry), None):
@@ -97,7 +97,7 @@ def _message_size(body: str, params: Params) -> int:
 
 
 def _dynamodb(operation: str, params: Params) -> Problems:
-    """moto checks an item's size, and that a batch names no key twice."""
+    """What moto misses. It already checks an item's size, and for repeated keys in a batch."""
     items = [params.get("Item", {})]
     if operation == "BatchWriteItem":
         writes = [write for table in params["RequestItems"].values() for write in table]

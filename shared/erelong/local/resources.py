@@ -1,4 +1,4 @@
-"""Creating the template's resources on moto. A service is slow to import, so it waits for use."""
+"""Creating the template's resources on moto. Each service is slow, so is made at first use."""
 
 import json
 from collections.abc import Callable
@@ -53,7 +53,7 @@ def _parameters(template: Template, ssm: Any) -> None:
 
 
 def _senders(template: Template, ses: Any) -> None:
-    """On AWS the user verifies the sender by hand."""
+    """Verify the stack's mail sender, which on AWS the user does by hand."""
     if "MailSender" in template.source["Parameters"] and (
         sender := template.attribute("MailSender")
     ):

@@ -64,7 +64,7 @@ def fake_aws(variables: Mapping[str, str]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def stopped_clock() -> Iterator[Callable[[int], None]]:
-    """Yields the function that moves it forward to a time."""
+    """Stop the clock. Yields a function that moves it forward to a given time."""
     start = clock.whole_seconds(clock.now())
     with time_machine.travel(start, tick=False) as traveller:
 

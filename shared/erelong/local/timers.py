@@ -40,7 +40,7 @@ class Timers:
         return fired
 
     def _collect(self) -> None:
-        """From moto itself, since another process may have started them."""
+        """Find new executions by asking moto, since another process may have started them."""
         if not self._gate.prepared("stepfunctions"):
             return
         from moto.stepfunctions.models import stepfunctions_backends

@@ -14,7 +14,7 @@ _MOST_RECEIVED = 10
 
 
 class MemoryTransport:
-    """Has any queue that it is asked for."""
+    """The queues and the timers. Every queue name is taken to exist."""
 
     def __init__(self) -> None:
         self._heap: list[tuple[int, int, Delivery]] = []

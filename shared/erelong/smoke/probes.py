@@ -7,7 +7,7 @@ from erelong.job import Job
 
 class Probe(Job, name="erelong.Probe", max_attempts=2, alert=False):
     def perform(self) -> None:
-        """Reaching this is the proof."""
+        """Do nothing. The check is only that the job runs."""
 
 
 class DyingProbe(Job, name="erelong.DyingProbe", max_attempts=1):
@@ -16,6 +16,6 @@ class DyingProbe(Job, name="erelong.DyingProbe", max_attempts=1):
     def perform(self) -> None:
         job_id = current_job().id
         if not find(job_id).status().errors:
-            # A cause of its own, so that it alerts at once and is never part of a digest.
+            # A unique error type makes the alert go out at once, and not later in a digest.
             error = type(f"SmokeTest{job_id[:8]}", (Exception,), {})
             raise error("`erelong smoke` raised this on purpose. There is nothing to do.")

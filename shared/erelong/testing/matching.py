@@ -111,7 +111,7 @@ class Expectation:
 
 
 def _same(loaded: Any, expected: Any) -> bool:
-    """A record is loaded afresh, so one that has no `__eq__` is compared by its GlobalID."""
+    """Compare arguments. A database object is loaded anew, so its GlobalID is compared too."""
     if globalid.locator_for(type(loaded)) and globalid.locator_for(type(expected)):
         return globalid.to_gid(loaded) == globalid.to_gid(expected)
     return bool(expected == loaded)

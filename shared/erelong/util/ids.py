@@ -12,7 +12,7 @@ def random(length: int = 32) -> str:
 
 
 def derived(*parts: str, length: int = 32) -> str:
-    """The same id for the same parts, wherever it is computed."""
+    """An id made from `parts`. Any process gets the same one from the same parts."""
     joined = "".join(f"{len(part)}:{part}" for part in parts)
     return hashlib.sha256(joined.encode(errors="surrogatepass")).hexdigest()[:length]
 

@@ -1,7 +1,7 @@
-"""Making text inert in a chat.
+"""Stopping a chat from reading text as markup or as a mention.
 
-Each chat has its own escapes, and a webhook's reader is unknown. So the characters that act are
-replaced by ones that look like them and act nowhere.
+Each chat has its own escapes, and a webhook's reader is unknown. So each special character is
+replaced by one that looks like it and has no special meaning anywhere.
 """
 
 import re

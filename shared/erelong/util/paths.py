@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def packaged_project() -> Path:
-    """The folder with template.yaml and functions/: inside the wheel, or a checkout's top."""
+    """The folder with template.yaml and functions/: in the wheel, or a checkout's root."""
     package = Path(__file__).resolve().parent.parent
     shipped = package / "_project"
     return shipped if shipped.is_dir() else package.parent.parent

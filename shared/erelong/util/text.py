@@ -10,7 +10,7 @@ def to_json(value: object) -> str:
 
 
 def clip(text: str, size: int, *, keep_end: bool = False) -> str:
-    """Valid Unicode that takes at most about `size` bytes as JSON."""
+    """Shorten `text` to about `size` bytes of JSON, and escape what is not valid Unicode."""
     kept = text
     room = size
     while True:

@@ -91,7 +91,7 @@ def _checked(count: int, as_json: bool) -> None:
 
 
 def _jobs(place: str, value: Any, shared: Json) -> list[tuple[str, Any]]:
-    """What a job in a file says for itself outranks the command's options."""
+    """The jobs to enqueue. A job's own keys in the file override the command's options."""
     if "job" in shared:
         return [(place, {**shared, "data": value})]
     if not isinstance(value, dict):
@@ -105,7 +105,7 @@ def _jobs(place: str, value: Any, shared: Json) -> list[tuple[str, Any]]:
 
 
 def _schemas(job: str | None) -> dict[str, Json]:
-    """Nothing for an unknown job, which the producer then refuses with a suggestion."""
+    """The schemas of a job's fields. Empty for an unknown job, which the producer refuses."""
     named = (one for one in producer.catalogue() if job in (one["name"], *one["aliases"]))
     return next((one["schema"]["properties"] for one in named), {})
 
