@@ -18,6 +18,7 @@ from erelong.engine.run.host import SKEW
 from erelong.execution import registry
 from erelong.local import template
 from erelong.store import backend
+from erelong.util import paths
 from erelong.util.clock import MINUTE, SECOND
 from simulation import features, jobs, lambdas, others, promises
 from simulation.dynamodb import DynamoDB
@@ -97,7 +98,7 @@ def run(seed, trace=None):
 @functools.cache
 def _template(timeout, width):
     parameters = {"JobsPackage": "", "FunctionTimeout": timeout, "JobsAtOnce": width}
-    return template.Template(template.packaged_project() / "template.yaml", "sim", parameters)
+    return template.Template(paths.packaged_project() / "template.yaml", "sim", parameters)
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from erelong.memory.stack import MemoryStack
 from erelong.model.ports import Backend
 from erelong.store import backend
 from erelong.testing import local_stack
-from erelong.util import clock
+from erelong.util import clock, paths
 from simulation import others
 from simulation.dynamodb import DynamoDB
 from simulation.kernel import Kernel
@@ -54,7 +54,7 @@ def stand_in(server):
 def simulation():
     """The simulation's services, with no faults."""
     kernel = Kernel(seed=0)
-    source = template.Template(template.packaged_project() / "template.yaml", "sim", {})
+    source = template.Template(paths.packaged_project() / "template.yaml", "sim", {})
     calm = SimpleNamespace(strikes=lambda fault: False)
     world = mock.Mock(kernel=kernel, template=source, weather=calm)
     world.sqs = SQS(world)

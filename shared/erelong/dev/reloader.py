@@ -10,7 +10,6 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
-from unittest import mock
 
 import erelong
 from erelong.dev.narrator import Narrator
@@ -62,23 +61,22 @@ class Reloader:
         return self._load("reloaded")
 
     def _load(self, word: str) -> bool:
-        """Other threads go on finding the old classes until all the new ones have imported."""
+        """Import the jobs. Other threads keep the old classes until every import has succeeded."""
         # Helpers stay unless one has changed: they may hold state, or models that import only once.
         names = [*self._packages, *(self._own_helpers() if self._helpers_stale else ())]
         specs = [spec for spec in registry.public() if _within(spec.cls.__module__, names)]
-        listeners = {event: list(found) for event, found in events._listeners.items()}
+        restore_listeners = events.snapshot()
         modules = _unload(names)
         staged: list[Spec] = []
         try:
-            with mock.patch.object(registry, "register", staged.append):
+            with registry.staging(staged):
                 registry.load(",".join(self._packages))
             _replace(names, staged)
         except (Exception, SystemExit) as error:
             self._helpers |= {Path(file) for file in _files_in(error) if self._is_helper(file)}
             _unload(names)
             sys.modules.update(modules)
-            for event, now in events._listeners.items():
-                now[:] = [*listeners[event], *(one for one in now if one not in listeners[event])]
+            restore_listeners()
             # Modules outside the packages stay imported, and will not define their classes again.
             outside = [spec for spec in staged if not _within(spec.cls.__module__, names)]
             with contextlib.suppress(InvalidDefinition):
@@ -136,14 +134,14 @@ def _replace(names: list[str], specs: list[Spec]) -> None:
 
 
 def _files_in(error: BaseException) -> Iterator[str]:
-    """A module that failed to import is not in `sys.modules`, yet its mending must be noticed."""
+    """The files in a traceback. A module that failed to import must be watched for its fix."""
     yield from (frame.filename for frame in traceback.extract_tb(error.__traceback__))
     if isinstance(error, SyntaxError) and error.filename:
         yield error.filename
 
 
 def _trace(error: BaseException) -> str:
-    """From the application's first frame."""
+    """The traceback, from the application's first frame on."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename.startswith((*_LIBRARIES, "<frozen")):
         frames = frames.tb_next

@@ -55,6 +55,17 @@ def forget(module: str) -> None:
     _keep(lambda listener: not f"{listener.__module__}.".startswith(f"{module}."))
 
 
+def snapshot() -> Callable[[], None]:
+    """Returns a function that puts back the current listeners, ahead of any added since."""
+    saved = {event: list(listeners) for event, listeners in _listeners.items()}
+
+    def restore() -> None:
+        for event, earlier in saved.items():
+            _listeners[event] = earlier + [one for one in _listeners[event] if one not in earlier]
+
+    return restore
+
+
 def heard(event: Event) -> bool:
     return bool(_listeners[event])
 

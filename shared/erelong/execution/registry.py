@@ -1,21 +1,37 @@
 """Job classes by name. A message can only ever name a class that is listed here."""
 
+import contextlib
+import contextvars
 import glob
 import importlib
 import os
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from erelong.execution.spec import Spec
 from erelong.model.errors import InvalidDefinition, UnknownJob, quoted, suggest
 
 _specs: dict[str, Spec] = {}
+_staged = contextvars.ContextVar[list[Spec] | None]("erelong.staged", default=None)
 
 # What must happen before the application's code is imported. Each may be called many times.
 before_load: list[Callable[[], None]] = []
 
 
+@contextlib.contextmanager
+def staging(specs: list[Spec]) -> Iterator[None]:
+    """Add the classes that the block defines to `specs`, in place of registering them."""
+    token = _staged.set(specs)
+    try:
+        yield
+    finally:
+        _staged.reset(token)
+
+
 def register(spec: Spec) -> None:
+    if (staged := _staged.get()) is not None:
+        staged.append(spec)
+        return
     names = (spec.name, *spec.aliases)
     for name in names:
         # A class defined again in the same place is a reload, not a clash.
