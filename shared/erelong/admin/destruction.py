@@ -34,7 +34,7 @@ def plan(stack: str) -> Plan:
     found = cloudformation.describe(stack)
     resources = cloudformation.resources(stack) if found else {}
     if found:
-        _check_deletable(found, resources)
+        _check_deletable(found)
     if found and LEDGER in resources:
         stored: Storage | None = storage.of_stack(found, resources)
     else:
@@ -79,11 +79,11 @@ def destroy(planned: Plan, *, delete_jobs: bool) -> None:
         storage.delete(planned.stack, planned.storage)
 
 
-def _check_deletable(found: Json, resources: Mapping[str, Resource]) -> None:
+def _check_deletable(found: Json) -> None:
     """Before any wait is stopped, or any policy detached."""
     stack, status = found["StackName"], found["StackStatus"]
-    if resources and LEDGER not in cloudformation.template(stack)["Resources"]:
-        raise NotConfigured(f"The stack {stack} has no {LEDGER} table, so it is not Erelong's.")
+    if storage.is_foreign(found):
+        raise NotConfigured(f"The stack {stack} is not Erelong's, so it is left alone.")
     if found.get("EnableTerminationProtection"):
         raise ErelongError(f"{stack} has termination protection. Turn it off in CloudFormation.")
     if status.endswith("_IN_PROGRESS") and not status.startswith(("DELETE", "REVIEW")):

@@ -19,11 +19,18 @@ from erelong.util.text import to_json
 LEDGER, ARGUMENTS = "Ledger", "Arguments"  # logical ids
 
 _KEY = Key("stack#storage")
+_MARK = "JobsPackage"  # a parameter that every Erelong stack has
 
 
 class Storage(msgspec.Struct, frozen=True):
     resources: dict[str, Resource]  # by logical id
     template: Json  # of these resources alone, as they were last deployed
+
+
+def is_foreign(stack: Json) -> bool:
+    """Whether it is some other program's. A stack that is only being reviewed is still empty."""
+    parameters = {one["ParameterKey"] for one in stack.get("Parameters", [])}
+    return _MARK not in parameters and stack["StackStatus"] != "REVIEW_IN_PROGRESS"
 
 
 def of_stack(stack: Json, resources: Mapping[str, Resource]) -> Storage:
@@ -82,7 +89,7 @@ def _excerpt(stack: Json, template: Json, wanted: Mapping[str, Resource]) -> Jso
         }
     }
     for section in ("Conditions", "Mappings", "Parameters"):
-        text = to_json(excerpt)
+        text = to_json([excerpt, _MARK])
         if used := {name: one for name, one in template.get(section, {}).items() if name in text}:
             excerpt[section] = used
     for given in stack.get("Parameters", []):

@@ -43,8 +43,7 @@ def resources(stack: str) -> dict[str, Resource]:
 
 def template(stack: str) -> Json:
     """As SAM translated it, which is always to JSON."""
-    body = _call("get_template", stack, TemplateStage="Processed")["TemplateBody"]
-    return body if isinstance(body, dict) else {"Resources": {}}  # YAML, which SAM did not make
+    return dict(_call("get_template", stack, TemplateStage="Processed")["TemplateBody"])
 
 
 def delete(stack: str, meanwhile: Callable[[], None]) -> None:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from erelong.admin import capacity
-from erelong.aws import channels
-from erelong.aws.clients import call
+from erelong.admin import capacity, storage
+from erelong.aws import channels, cloudformation
 from erelong.local.template import Template
 from erelong.model.errors import ServiceError
 from erelong.model.findings import Finding
@@ -28,14 +27,7 @@ def check(project: Project, document: Document) -> Iterator[Finding]:
 
 def _check_name(stack: str) -> None:
     """Deploying over another stack would delete that stack's resources."""
-    try:
-        [found] = call("cloudformation", "describe_stacks", StackName=stack)["Stacks"]
-    except ServiceError as error:
-        if error.code == "ValidationError":  # there is no such stack
-            return
-        raise
-    parameters = {one["ParameterKey"] for one in found.get("Parameters", ())}
-    if "JobsPackage" not in parameters and found["StackStatus"] != "REVIEW_IN_PROGRESS":
+    if (found := cloudformation.describe(stack)) and storage.is_foreign(found):
         raise InvalidSetting(
             f"The account has a stack named {stack} that is not Erelong's. "
             f"Choose another name in {TABLE}.stack."

@@ -98,7 +98,7 @@ def _configure(document: Document, stem: str, queue: Queue, mapping: Document) -
 
 
 def _add_consumer(document: Document, name: str) -> None:
-    """With the consumer's role and log group, its own alarm, and the right to pause it."""
+    """With the consumer's role and log group, its own alarm, and operators' rights over it."""
     resources = document["Resources"]
     documents.add(document, name, copy.deepcopy(resources["Consumer"]))
     alarm = copy.deepcopy(resources["ConsumerErrors"])
@@ -106,7 +106,10 @@ def _add_consumer(document: Document, name: str) -> None:
     documents.add(document, f"{name}Errors", alarm)
     for statement in resources["OperatePolicy"]["Properties"]["PolicyDocument"]["Statement"]:
         match statement:
-            case {"Condition": {"ArnLike": {"lambda:FunctionArn": list(functions)}}}:
+            case {"Condition": {"ArnLike": {"lambda:FunctionArn": list(functions)}}} | {
+                "Action": "lambda:GetFunctionConfiguration",
+                "Resource": list(functions),
+            }:
                 functions.append({"Fn::GetAtt": [name, "Arn"]})
     if "Dashboard" in resources:
         _chart(resources["Dashboard"]["Properties"]["DashboardBody"], name)

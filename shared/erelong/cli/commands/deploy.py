@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from erelong.admin import storage
 from erelong.cli import output, reports, stacks
 from erelong.cli.app import app
 
@@ -50,7 +51,10 @@ def deploy(
     with stacks.connect(project.stack, profile, region or project.settings.region):
         sam.check(project, document, context.args)
         reports.report(account.check(project, document), as_json=False)
-        sam.deploy(project.stack, _build(project).template, context.args, confirm=not yes)
+        built = _build(project)
+        if storage.adopt(project.stack):
+            output.say(f"Took up the jobs that `erelong destroy` kept of {project.stack}.")
+        sam.deploy(project.stack, built.template, context.args, confirm=not yes)
     output.say(f"To prove the stack, run `erelong smoke --stack {project.stack}`.")
 
 
