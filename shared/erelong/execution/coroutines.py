@@ -15,6 +15,7 @@ from typing import Any
 from erelong.execution import event_loop, interrupts, scopes
 
 _MOST_THREADS = 128  # for `asyncio.to_thread`, among all the jobs of a process
+_BLOCKED = 3  # interrupts in a row that the loop has not got round to
 
 _owners: "weakref.WeakKeyDictionary[asyncio.Task[Any], Awaited]" = weakref.WeakKeyDictionary()
 _innermost: contextvars.ContextVar["Awaited"] = contextvars.ContextVar("erelong.awaited")
@@ -49,6 +50,7 @@ class Awaited:
             context.run(prepare)
         before = dict(context)
         outer, self._interrupter.delegate = self._interrupter.delegate, self._interrupt
+        self._interrupter.awaited = self._pending
         if self._borrows:
             self._shared.borrow()
         try:
@@ -61,7 +63,7 @@ class Awaited:
         finally:
             if self._borrows:
                 self._shared.give_back()
-            self._interrupter.delegate = outer
+            self._interrupter.delegate, self._interrupter.awaited = outer, None
         for variable, value in context.items():  # so that `perform` sees what a hook has set
             if variable not in before or before[variable] is not value:
                 variable.set(value)
@@ -151,9 +153,14 @@ class Awaited:
             self._loop.call_soon_threadsafe(self._cancel)
         elif self._is_on_the_loop():  # and blocking it, so it cannot be cancelled
             self._interrupter.raise_in(self._shared.thread, insist, self._is_on_the_loop)
+        elif self._unanswered > _BLOCKED and _owners.get(self._task_on_the_loop()):
+            self._interrupter.held_up = True
 
     def _is_on_the_loop(self) -> bool:
-        return asyncio.current_task(self._loop) in self.tasks
+        return self._task_on_the_loop() in self.tasks
+
+    def _task_on_the_loop(self) -> Any:
+        return asyncio.current_task(self._loop) or self._loop  # the loop itself, between tasks
 
     def _cancel(self) -> None:
         self._unanswered = 0

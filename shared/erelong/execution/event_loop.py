@@ -57,11 +57,11 @@ _held = contextvars.ContextVar("erelong.loop_held", default=False)
 @contextlib.contextmanager
 def available() -> Iterator[EventLoop]:
     """The shared loop, or a temporary one for code that runs on the shared loop and so holds it."""
-    if (pid := os.getpid()) not in _loops:
+    if not (shared := _loops.get(pid := os.getpid())):
         with _lock:
-            _loops[pid] = _loops.get(pid) or EventLoop()
-    if running() is not _loops[pid].loop and not _held.get():
-        yield _loops[pid]
+            shared = _loops[pid] = _loops.get(pid) or EventLoop()
+    if running() is not shared.loop and not _held.get():
+        yield shared
         return
     token = _held.set(True)
     try:
@@ -69,6 +69,15 @@ def available() -> Iterator[EventLoop]:
             yield temporary
     finally:
         _held.reset(token)
+
+
+def drop_if_blocked() -> None:
+    """For a process that stands in for a new one, which would have a new loop."""
+    if shared := _loops.get(os.getpid()):
+        answered = threading.Event()
+        shared.loop.call_soon_threadsafe(answered.set)
+        if not answered.wait(1):
+            _loops.pop(os.getpid(), None)
 
 
 def running() -> asyncio.AbstractEventLoop | None:

@@ -31,6 +31,8 @@ class Interrupter:
     def __init__(self) -> None:
         self.thread: int | None = None  # while the call runs
         self.delegate: Callable[[bool], None] | None = None  # stops what the thread is waiting for
+        self.awaited: object = None  # the coroutine that the thread is waiting for
+        self.held_up = False  # another job was blocking the event loop
         self.raised = 0
         self.wanted = False
         self._alive = 0  # of the exceptions raised. With none, the call has swallowed them all

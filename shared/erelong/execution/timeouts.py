@@ -32,6 +32,11 @@ class Call(Generic[R]):
         """It could not be stopped, so only the end of the process is sure to stop it."""
         return self.timeout is not None and not self._task.wait(0)
 
+    @property
+    def held_up(self) -> bool:
+        """It timed out while another job was blocking the event loop."""
+        return self._interrupter.held_up
+
     def result(self) -> R:
         """What it returned or raised. Raises `JobTimeout` if it was stopped, or still runs."""
         if self.timeout and self.running:
@@ -44,7 +49,7 @@ class Call(Generic[R]):
 
     def limit(self, seconds: float) -> None:
         if not self._task.wait(seconds if seconds < math.inf else None):
-            place = _where(self._interrupter.thread)
+            place = _where(self._interrupter)
             self.timeout = JobTimeout(f"The attempt timed out after {seconds:.4g} s.{place}")
             self.stop(GRACE)
 
@@ -70,8 +75,13 @@ def run(work: Callable[[], R], seconds: float, spawn: threads.Spawn | None = Non
     return call
 
 
-def _where(thread: int | None) -> str:
-    frame = sys._current_frames().get(thread or 0)
-    places = reversed(traceback.extract_stack(frame, limit=3)) if frame else ()
+def _where(interrupter: interrupts.Interrupter) -> str:
+    frames, awaited = [], interrupter.awaited
+    while frame := getattr(awaited, "cr_frame", None):
+        frames.append((frame, frame.f_lineno))
+        awaited = getattr(awaited, "cr_await", None)
+    top = sys._current_frames().get(interrupter.thread or 0)
+    innermost_first = frames[::-1] or (traceback.walk_stack(top) if top else ())
+    places = traceback.StackSummary.extract(innermost_first, limit=3, lookup_lines=False)
     calls = ", from ".join(f"{place.name} ({place.filename}:{place.lineno})" for place in places)
     return f" It was in {calls}." if calls else ""

@@ -22,6 +22,7 @@ class MainThread:
 
     def __init__(self) -> None:
         self._inbox: queue.SimpleQueue[threads.Task[Any] | None] = queue.SimpleQueue()
+        self._lender: int | None = None
         self.is_lent = False
 
     def lend(self, work: Callable[[], R]) -> R:
@@ -35,7 +36,7 @@ class MainThread:
                 self._inbox.put(None)
 
         with _wakeable():
-            self.is_lent = True
+            self.is_lent, self._lender = True, threading.get_ident()
             moved = threads.spawn(then_take_back)
             while task := self._inbox.get():
                 _ensure_event_loop()
@@ -45,6 +46,8 @@ class MainThread:
 
     def spawn(self, work: Callable[[], R]) -> threads.Task[R]:
         """`threads.spawn`, but on the lent thread."""
+        if threading.get_ident() == self._lender:  # Python is shutting down, so nothing moved
+            return threads.here(work)
         task = threads.Task(work)
         self._inbox.put(task)
         return task

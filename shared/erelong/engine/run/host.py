@@ -57,8 +57,11 @@ class Host:
     def end(self) -> None:
         """End the process, since nothing less stops the calls that overran."""
         if self.shares_process:
+            from erelong.execution import event_loop
+
             for call in self.overran:
                 call.stop(timeouts.GRACE)
+            event_loop.drop_if_blocked()
             raise ProcessEnded
         sys.stdout.flush()
         sys.stderr.flush()
