@@ -92,6 +92,13 @@ def test_every_recipient_is_sent_to_and_the_blind_ones_are_hidden(head, recipien
     assert b"Bcc" not in raw
 
 
+@pytest.mark.parametrize("to", [[ANN, BOB], (ANN, BOB), f"{ANN},, {BOB},"])
+def test_a_list_of_addresses_is_written_cleanly(to):
+    raw, recipients = compose(message(To=to), "")
+    assert recipients == [ANN, BOB]
+    assert dict(parsed(raw).raw_items())["To"].split() == [f"{ANN},", BOB]
+
+
 def test_repeated_recipients_are_merged_and_other_repeats_are_kept():
     mail = parsed(f"To: {ANN}\nX-Tag: a\nTo: Zoë <{BOB}>\nX-Tag: b\n\nHello".encode())
     assert compose(mail, "")[1] == [ANN, BOB]
@@ -109,6 +116,8 @@ def test_repeated_recipients_are_merged_and_other_repeats_are_kept():
         (message(Reply_To="help@bücher.example"), "Reply-To has"),
         (message(Sender="help@bücher.example"), "Sender has"),
         (message(Return_Path="help@bücher.example"), "Return-Path has"),
+        (message(Date="yesterday"), "'Date' is malformed"),
+        (parsed(f"To: {ANN}\nno colon\nCc: {BOB}\n\nHello".encode()), "malformed"),
         (message(Resent_To=BOB), "Resent-Date"),
         (message(List_Unsubscribe="<https://example.com/é>"), "List-Unsubscribe"),
         (message(List_Unsubscribe=f"<https://example.com/{'x' * 1000}>"), "998"),

@@ -3,8 +3,7 @@
 import base64
 import copy
 import re
-from email import policy
-from email.errors import ObsoleteHeaderDefect
+from email import errors, policy
 from email.message import Message
 from typing import Any
 
@@ -26,6 +25,11 @@ _OTHER_ADDRESSES = (
     "Resent-Sender",
     "Disposition-Notification-To",
 )
+_MISREAD = (
+    errors.MissingHeaderBodySeparatorDefect,
+    errors.NoBoundaryInMultipartDefect,
+    errors.StartBoundaryNotFoundDefect,
+)
 _NOT_7BIT = re.compile(rb"[\x00\x80-\xff]|\r(?!\n)|^[^\r\n]{%d}" % (headers.MAX_LINE + 1), re.M)
 
 
@@ -38,6 +42,9 @@ def compose(message: Message, sender: str) -> tuple[bytes, list[str]]:
     """`sender` is the one address that mail may come from, or empty if any will do."""
     if not isinstance(message, Message):
         raise InvalidJob(f"Expected an email.message.EmailMessage, not {type(message).__name__}.")
+    for defect in message.defects:
+        if isinstance(defect, _MISREAD):
+            raise InvalidJob(f"The message is malformed, so part of it was not read: {defect!r}.")
     message = copy.deepcopy(message)
     if "From" not in message:
         message["From"] = sender or "test@example.com"
@@ -101,7 +108,7 @@ def _addresses(message: Message, *names: str) -> list[str]:
             found.append(address.addr_spec)
         # Python keeps the addresses that it could read, and notes the rest only as a defect.
         for defect in header.defects:
-            if not isinstance(defect, ObsoleteHeaderDefect):
+            if not isinstance(defect, errors.ObsoleteHeaderDefect):
                 raise InvalidJob(
                     f"{name} cannot be read in full ({defect}). Put commas between addresses, "
                     "and double quotes around a name that has punctuation."
@@ -110,10 +117,15 @@ def _addresses(message: Message, *names: str) -> list[str]:
 
 
 def _merge_repeats(message: Message) -> None:
-    """SES rejects a second copy of a header that may appear only once."""
+    """SES rejects a second copy of a header that may appear only once.
+
+    A list in an obsolete form, such as one with a stray comma, is also written afresh.
+    """
     for name in ("To", "Cc", "Reply-To"):
-        if len(values := _values(message, name)) > 1:
-            groups = [group for value in values for group in headers.parse(name, value).groups]
+        found = [headers.parse(name, value) for value in _values(message, name)]
+        if len(found) > 1 or any(header.defects for header in found):
+            groups = [group for header in found for group in header.groups]
+            groups = [group for group in groups if group.addresses or group.display_name]
             del message[name]
             message.set_raw(name, policy.default.header_factory(name, groups))
     for name in ("From", "Sender", "Subject", "Date", "Message-ID", "Content-Type"):

@@ -23,7 +23,9 @@ _HAS_TOKENS = re.compile(r"list-.*|.*-id|references|in-reply-to|return-path|.*-t
 
 def parse(name: str, value: Any) -> Any:
     """A header object. A parsed message, or a `MIMEText`, holds its headers as text instead."""
-    if hasattr(value, "name"):
+    # Given a list of strings, Python leaves them in `addresses` unparsed.
+    unparsed = any(isinstance(one, str) for one in getattr(value, "addresses", ()))
+    if hasattr(value, "name") and not unparsed:
         return value
     text = _LINE_BREAK.sub("", _text(name, value)).strip(" \t")
     if "\r" in text or "\n" in text:
@@ -51,6 +53,8 @@ def write(name: str, value: Any) -> str:
             and _meaning(parse(name, lines.partition(":")[2])) == _meaning(header)
         ):
             return lines
+    if header.defects and header.isascii():
+        raise InvalidJob(f"The header {quoted(name)} is malformed: {header.defects[0]}.")
     raise InvalidJob(
         f"The header {quoted(name)} cannot be sent unchanged. Addresses, URLs and ids must be in "
         f"ASCII, and fit on a line of {MAX_LINE} characters."
