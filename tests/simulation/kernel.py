@@ -62,7 +62,8 @@ class Thread:
 class Interrupter:
     """Stands in for `interrupts.Interrupter`."""
 
-    thread = None
+    thread = awaited = None
+    held_up = False
 
     def __init__(self, kernel):
         self._kernel, self._target, self._sent = kernel, None, False

@@ -16,7 +16,7 @@ from erelong.store import backend
 from erelong.util import clock
 from simulation import __main__ as soak
 from simulation import episode, weather
-from simulation.kernel import Kernel, Process
+from simulation.kernel import Interrupter, Kernel, Process
 
 
 def test_every_promise_holds_under_every_fault():
@@ -84,6 +84,14 @@ def end_leases_early(patch):
     patch.setattr(invocation.Invocation, "lease", lambda _: clock.now() + clock.SECOND)
 
 
+def never_interrupt(patch):
+    patch.setattr(Interrupter, "interrupt", lambda *_, **__: None)
+
+
+def take_a_stuck_job_for_stopped(patch):
+    patch.setattr(attempt.Claim, "overran", property(lambda _: False, lambda *_: None), False)
+
+
 def never_sweep(patch):
     patch.delitem(sweeper.DUTIES, "waiting")
 
@@ -120,6 +128,8 @@ def show_arguments(patch):
             for case in [
                 (ignore_the_due_time, "early"),
                 (end_leases_early, "overlapping"),
+                (never_interrupt, "unstopped"),
+                (take_a_stuck_job_for_stopped, "overlapping"),
                 (never_sweep, "lost"),
                 (charge_batch_mates, "attempts"),
                 (count_no_deaths, "alerts"),
