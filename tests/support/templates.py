@@ -21,6 +21,30 @@ ALL_ON = {
     "ExtraPolicyArn": "arn:aws:iam::123456789012:policy/extra",
     "LogRetentionDays": "7",
 }
+EVERY_SETTING = """
+stack = "shop"
+region = "us-east-1"
+env = { DATABASE_HOST = "db.internal", DEBUG = false }
+secrets.KEY = "arn:aws:secretsmanager:us-east-1:123456789012:secret:db-AbC123#password"
+secrets.TOKEN = "arn:aws:ssm:us-east-1:123456789012:parameter/app/key"
+rights = [{ actions = ["s3:GetObject"], resources = ["arn:aws:s3:::uploads/*"] }]
+policies = ["arn:aws:iam::123456789012:policy/extra"]
+vpc = { subnets = ["subnet-0a1b2c3d"], security_groups = ["sg-0a1b2c3d"] }
+architecture = "x86_64"
+memory = 2048
+timeout = 450
+jobs_at_once = 5
+alerts = ["ops@example.com", "dev@example.com", "https://pager.example.com/hook"]
+mail_sender = "shop@example.com"
+recurring = false
+log_retention_days = 7
+queues.heavy = { memory = 8192, timeout = 1800, jobs_at_once = 1, concurrency = 2 }
+queues.high = { timeout = 30 }
+queues.low = { worker_only = true }
+queues.bulk-mail = {}
+triggers.uploads = { job = "Report", queue = "heavy", pattern = { source = ["aws.s3"] } }
+triggers.orders = { job = "Report", bus = "shop", pattern = { source = ["shop"] } }
+"""
 
 
 def edited(folder, *replacements):

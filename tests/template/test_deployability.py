@@ -13,7 +13,8 @@ from erelong import Job, State
 from erelong.model import bounds
 from erelong.project.documents import parse
 from erelong.testing import local_stack
-from templates import ALL_ON, TEMPLATE
+from projects import app_in
+from templates import ALL_ON, EVERY_SETTING, TEMPLATE
 
 pytestmark = pytest.mark.slow
 
@@ -57,6 +58,13 @@ def findings(text, parameters):
 @pytest.mark.parametrize("parameters", [{}, ALL_ON], ids=["defaults", "all on"])
 def test_the_translated_template_lints_clean(parameters):
     assert findings(TEMPLATE.read_text(), parameters) == []
+
+
+def test_the_template_of_every_setting_lints_clean(tmp_path):
+    with app_in(tmp_path) as app:
+        app.configure(EVERY_SETTING)
+        found = findings(app.run("synth"), {})
+    assert [one for one in found if not one.startswith("I3042")] == []  # ARNs as users write them
 
 
 def test_all_on_sets_every_parameter():

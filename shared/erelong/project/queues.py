@@ -31,7 +31,7 @@ def logical_ids(document: Document) -> dict[str, str]:
 
 def apply(document: Document, project: Project) -> None:
     originals = copy.deepcopy(document["Resources"])
-    for name, queue in project.settings.queues.items():
+    for name, queue in sorted(project.settings.queues.items()):
         _check(name, queue, project.stack)
         stem = documents.logical_id(name)
         if (queue_id := logical_ids(document).get(name)) is None:

@@ -89,7 +89,10 @@ def _parameters(document: Document, project: Project) -> None:
         if name not in declared:
             hint = suggest(name, declared)
             raise InvalidSetting(f"{TABLE}.{key}: the template has no parameter {name}.{hint}")
-        value_of(f"{TABLE}.{key}", declared[name], as_text(value))
+        try:
+            value_of(f"{TABLE}.{key}", declared[name], as_text(value))
+        except NotConfigured as error:
+            raise InvalidSetting(error) from None
         declared[name]["Default"] = value if type(value) is int else as_text(value)
     for name, parameter in declared.items():
         if "Default" not in parameter:
