@@ -30,9 +30,13 @@ def install(project: Project, architecture: str, python: str, target: Path) -> N
         # Erelong's own dependencies stay at the versions that it is tested with.
         tested = (packaged_project() / "shared/requirements.txt").read_text("utf-8")
         resolved = file("resolved.txt", tested.splitlines())
-        more = file("more.txt", requirements.own(project) + requirements.from_pipenv(project))
+        other = requirements.from_poetry(project) + requirements.from_pipenv(project)
+        more = file("more.txt", requirements.own(project) + requirements.from_uv(project) + other)
         inputs: list[str | Path] = [*requirements.declared(project), more]
-        inputs += ["--constraints", file("locked.txt", requirements.locked(project, python))]
+        locked = requirements.locked(project)
+        inputs += ["--constraints", file("locked.txt", locked)]
+        # A locked commit replaces the branch that is declared, which may have moved on.
+        inputs += ["--overrides", file("commits.txt", [one for one in locked if "@ git+" in one])]
         # A package named erelong on an index may be a stranger's.
         inputs += ["--excludes", file("excluded.txt", ["erelong"])]
         inputs += ["--emit-index-url", "--emit-find-links", "--output-file", resolved]
