@@ -18,11 +18,11 @@ def check(project: Project, document: Document) -> Iterator[Finding]:
             f'{TABLE}.alerts has "chat", and SSM has no URL under /erelong/{project.stack}/alerts/.'
             " Add one first, as Erelong's docs/alerts.md shows."
         )
+    _check_name(project.stack)
     try:
-        _check_name(project.stack)
         yield capacity.compare(_shares(Template(project.template, project.stack, {}, document)))
-    except ServiceError as error:  # if SAM needs what is missing too, it will say so
-        yield Finding("account", "warning", f"It could not be checked. {error}")
+    except ServiceError as error:  # a role that may deploy need not be one that may read quotas
+        yield Finding("concurrency", "warning", f"It could not be checked. {error}")
 
 
 def _check_name(stack: str) -> None:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import erelong
-from erelong.deploy import requirements, tools
+from erelong.deploy import indexes, requirements, tools
 from erelong.model.errors import ErelongError
 from erelong.project.app import Project
 from erelong.util.paths import packaged_project
@@ -18,7 +18,8 @@ _TOOLS = ("_project", "cli", "dashboard", "deploy", "dev", "local", "scaffold", 
 
 
 def install(project: Project, architecture: str, python: str, target: Path) -> None:
-    machine = ["--python", python, "--python-platform", _PLATFORMS[architecture]]
+    common = ["--python", python, "--python-platform", _PLATFORMS[architecture]]
+    common += ["--quiet", *indexes.options(project)]
     failure = f"The dependencies cannot be installed for Lambda's Linux on {architecture}."
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -40,11 +41,11 @@ def install(project: Project, architecture: str, python: str, target: Path) -> N
         # A package named erelong on an index may be a stranger's.
         inputs += ["--excludes", file("excluded.txt", ["erelong"])]
         inputs += ["--emit-index-url", "--emit-find-links", "--output-file", resolved]
-        tools.run([*tools.uv(), "pip", "compile", *machine, *inputs], project.root, failure)
+        tools.run([*tools.uv(), "pip", "compile", *common, *inputs], project.root, failure)
         # An editable package would leave only a pointer to this machine's disk.
         file(resolved.name, [line.removeprefix("-e ") for line in resolved.read_text().split("\n")])
         options = ["--no-deps", "--link-mode", "copy", "--target", str(target), "-r", str(resolved)]
-        tools.run([*tools.uv(), "pip", "install", *machine, *options], project.root, failure)
+        tools.run([*tools.uv(), "pip", "install", *common, *options], project.root, failure)
     _check_native(target)
     _add_erelong(target)
     shutil.rmtree(target / "bin", ignore_errors=True)
