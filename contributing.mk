@@ -2,7 +2,7 @@
 
 CHECK := .venv-check/bin
 
-.PHONY: lint test-all soak bench lock
+.PHONY: lint test-all test-deploy soak bench lock
 
 lint: .venv-check/installed
 	$(CHECK)/ruff check .
@@ -15,6 +15,12 @@ lint: .venv-check/installed
 test-all: .venv-check/installed .venv-sam/installed .venv-django-lts/installed
 	PYTHON313="$(NEEDS_313)" $(CHECK)/pytest -q -n auto -rs $(ARGS)
 	.venv-django-lts/bin/pytest -q tests/django
+
+# Deploys to MiniStack on loopback, which is not AWS. Each file has an emulator of its own.
+test-deploy: .venv-check/installed .venv-sam/installed .venv-emulator/installed
+	PYTHON313="$(NEEDS_313)" SAM="$(CURDIR)/.venv-sam/bin/sam" \
+		MINISTACK="$(CURDIR)/.venv-emulator/bin/ministack" \
+		$(CHECK)/pytest -q -n 2 --dist loadfile tests/deploy/emulated $(ARGS)
 
 soak: .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m simulation $(ARGS)
@@ -40,4 +46,10 @@ lock: .venv-check/installed
 .venv-django-lts/installed: requirements/dev.txt requirements/django-lts.txt
 	$(call environment,.venv-django-lts,$(PYTHON))
 	.venv-django-lts/bin/pip install --quiet --no-deps -r requirements/django-lts.txt
+	@touch $@
+
+# MiniStack pins its own botocore, so it lives apart.
+.venv-emulator/installed: requirements/emulator.txt
+	"$(NEEDS_313)" -m venv .venv-emulator
+	.venv-emulator/bin/pip install --quiet --no-deps -r $<
 	@touch $@

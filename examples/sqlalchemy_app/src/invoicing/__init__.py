@@ -1,0 +1,1 @@
+"""An application with a database, a native dependency and a secret."""

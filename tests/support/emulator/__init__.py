@@ -1,0 +1,1 @@
+"""Deploying to MiniStack, an emulator of AWS that runs functions as real processes."""
