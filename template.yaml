@@ -559,6 +559,9 @@ Resources:
               - s3:PutObject
               - s3:DeleteObject
             Resource: !Sub ${Arguments.Arn}/arguments/*
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: !Sub ${Arguments.Arn}/arguments/results/*
           - !If
             - HasMail
             - Effect: Allow

@@ -1,6 +1,7 @@
 """Background jobs for Python on AWS, with no server."""
 
 from erelong import adapters as _adapters  # noqa: F401 - registers the test and inline adapters
+from erelong import wiring as _wiring  # noqa: F401 - gives the engine its features
 from erelong.enqueueing import EnqueueError, aenqueue_all, enqueue_all
 from erelong.execution.current import CurrentJob, context, current_context, current_job
 from erelong.execution.events import off, on
@@ -39,6 +40,7 @@ from erelong.model.errors import (
     JobNotFound,
     NotConfigured,
     RecordNotFound,
+    ResultNotKept,
     ServiceError,
 )
 from erelong.model.failure import Failure
@@ -50,7 +52,8 @@ __all__ = [
     "Batch", "BatchHandle", "Chain", "ChainHandle", "Cron", "CurrentJob", "Cursor", "Discard",
     "EnqueueError", "ErelongError", "Fail", "Failure", "Halt", "Handle", "InvalidDefinition",
     "InvalidJob", "InvalidSignature", "Job", "JobCrashed", "JobNotFound", "JobTimeout", "Limit",
-    "NotConfigured", "Rate", "RecordNotFound", "Retry", "RetryOn", "Sensitive", "ServiceError",
+    "NotConfigured", "Rate", "RecordNotFound", "ResultNotKept",
+    "Retry", "RetryOn", "Sensitive", "ServiceError",
     "Snooze", "State", "Status", "aenqueue_all", "batch", "cancel_tagged", "chain", "context",
     "current_batch", "current_context", "current_job", "deliver_later", "deliver_now",
     "enqueue_all", "find", "find_batch",

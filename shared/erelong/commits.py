@@ -1,40 +1,47 @@
 """Jobs that wait for a database commit: checked when they are given, and enqueued afterwards."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from erelong import enqueueing
 from erelong.engine.enqueue import drafts
-from erelong.engine.enqueue.drafts import Draft
+from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.handle import Handle
 from erelong.job import Job
 
 
-def prepare(jobs: Iterable[Job]) -> list[Draft]:
+class Pending(NamedTuple):
+    draft: Draft
+    handle: Handle  # given out at once, and brought up to date by `send`
+
+
+def prepare(jobs: Iterable[Job]) -> list[Pending]:
     """Raises whatever `enqueue` would before it writes, while the caller can still roll back."""
-    prepared = [drafts.draft(job) for job in jobs]
-    drafts.check_queues(prepared)
-    for draft in prepared:
-        draft.handle = Handle(draft.record.id)
-    return prepared
+    checked = [drafts.draft(job) for job in jobs]
+    drafts.check_queues(checked)
+    return [Pending(draft, Handle(draft.record.id)) for draft in checked]
 
 
-def handles(prepared: Sequence[Draft]) -> list[Handle]:
-    return [draft.handle for draft in prepared]
+def handles(prepared: Sequence[Pending]) -> list[Handle]:
+    return [pending.handle for pending in prepared]
 
 
-def send(prepared: Sequence[Draft]) -> None:
+def send(prepared: Sequence[Pending]) -> None:
     """A delay counts from now, as it would had `enqueue` been called after the commit."""
-    for draft in prepared:
-        now = drafts.compose(draft.record.job, b"", dict(draft.job._options)).record
-        draft.record = draft.record.but(
-            state=now.state,
-            enqueued_at=now.enqueued_at,
-            scheduled_for=now.scheduled_for,
-            available_at=now.available_at,
-        )
+    receipts: list[Receipt] = []
     try:
-        enqueueing.enqueue_drafts(prepared)
+        enqueueing.enqueue_drafts([_from_now(one.draft) for one in prepared], receipts=receipts)
     finally:
-        for draft in prepared:  # a unique job may have matched an earlier one
-            draft.handle.id = draft.record.id
-            draft.handle.created = draft.written and draft.created and not draft.error
+        for handle, receipt in zip(handles(prepared), receipts, strict=False):
+            # A unique job may have matched an earlier one.
+            handle.id, handle.created = receipt.record.id, receipt.created and not receipt.error
+
+
+def _from_now(draft: Draft) -> Draft:
+    now = drafts.compose(draft.record.job, b"", dict(draft.job._options)).record
+    return draft.with_record(
+        state=now.state,
+        enqueued_at=now.enqueued_at,
+        scheduled_for=now.scheduled_for,
+        available_at=now.available_at,
+    )

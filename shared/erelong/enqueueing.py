@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from erelong.engine.enqueue import drafts, submit
-from erelong.engine.enqueue.drafts import Draft
+from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.handle import Handle
 from erelong.model import bounds
 from erelong.model.errors import ErelongError, InvalidJob, ServiceError
@@ -49,32 +49,39 @@ async def aenqueue_all(jobs: Iterable["Job"]) -> list[Handle]:
     return await asyncio.to_thread(enqueue_all, jobs)
 
 
-def enqueue_drafts(todo: Sequence[Draft], accepted: list[Handle] | None = None) -> list[Handle]:
-    """Adds to `accepted`, and stops at the first window of drafts in which AWS refuses any."""
+def enqueue_drafts(
+    given: Sequence[Draft],
+    accepted: list[Handle] | None = None,
+    receipts: list[Receipt] | None = None,
+) -> list[Handle]:
+    """Adds to `accepted` and `receipts`. It stops at the first window in which AWS refuses any."""
     accepted = [] if accepted is None else accepted
-    for draft in todo:
-        _take_retry_id(draft)
-    refused: list[Draft] = []
-    done, error = 0, None
+    receipts = [] if receipts is None else receipts
+    todo = [_as_second_try(draft) for draft in given]
+    refused: list[Receipt] = []
+    error = None
     try:
         drafts.check_queues(todo)
-        while done < len(todo) and not refused:
-            window = todo[done : done + submit.WINDOW]
-            submit.submit(window)
-            done += len(window)
-            accepted += [Handle(d.record.id, d.created) for d in window if not d.error]
-            refused = [draft for draft in window if draft.error]
+        while len(receipts) < len(todo) and not refused:
+            window = submit.submit(todo[len(receipts) : len(receipts) + submit.WINDOW])
+            receipts += window
+            submit.announce(receipt.draft.job for receipt in window if receipt.is_new)
+            accepted += [Handle(one.record.id, one.created) for one in window if not one.error]
+            refused = [receipt for receipt in window if receipt.error]
     except ServiceError as raised:
         error = raised
     except Exception as raised:  # an unknown queue, or an `around_enqueue` hook
-        for draft in todo[done:]:
-            _keep_retry_id(draft, only_if_taken=True)
+        rest = todo[len(receipts) :]
+        for draft in rest:
+            if draft.first_tried_at:
+                _for_second_try(draft, draft.record.id)
         if not accepted:
             raise
         message = f"{len(accepted):,} jobs were accepted, and then: {raised}"
-        raise EnqueueError(message, accepted, [draft.job for draft in todo[done:]]) from raised
-    if error := error or next((draft.error for draft in refused), None):
-        rejected = [_keep_retry_id(draft) for draft in [*refused, *todo[done:]]]
+        raise EnqueueError(message, accepted, [draft.job for draft in rest]) from raised
+    if error := error or next((receipt.error for receipt in refused), None):
+        rejected = [_for_second_try(receipt.draft, receipt.record.id) for receipt in refused]
+        rejected += [_for_second_try(draft, draft.record.id) for draft in todo[len(receipts) :]]
         message = f"{len(rejected):,} rejected, {len(accepted):,} accepted. {error}"
         raise EnqueueError(message, accepted, rejected) from error
     if todo:
@@ -119,17 +126,17 @@ def _numbered(index: int, job: "Job") -> Draft:
         raise type(error)(f"jobs[{index}]: {error}") from None
 
 
-def _take_retry_id(draft: Draft) -> None:
+def _as_second_try(draft: Draft) -> Draft:
     job = draft.job
-    if job is not None and job._retry_ids:
-        retry_id, job._retry_ids = job._retry_ids[0], job._retry_ids[1:]
-        if not draft.known_id:
-            draft.record, draft.known_id, draft.retried = draft.record.but(id=retry_id), True, True
+    if job is None or not job._refused:
+        return draft
+    (job_id, tried_at), job._refused = job._refused[0], job._refused[1:]
+    same_job = draft if draft.known_id else draft.with_record(id=job_id)
+    return same_job.but(known_id=True, first_tried_at=tried_at)
 
 
-def _keep_retry_id(draft: Draft, *, only_if_taken: bool = False) -> Any:
+def _for_second_try(draft: Draft, job_id: str) -> Any:
     """Its send may have gone through after all, so a second try must be the same job."""
-    job = draft.job
-    if job is not None and (draft.retried or not only_if_taken):
-        job._retry_ids = (*job._retry_ids, draft.record.id)
+    if (job := draft.job) is not None:
+        job._refused = (*job._refused, (job_id, draft.first_tried_at or draft.record.enqueued_at))
     return job

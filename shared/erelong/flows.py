@@ -10,13 +10,13 @@ from erelong.execution.current import current_job
 from erelong.features.workflows import batches, planning
 from erelong.features.workflows.batches import Progress
 from erelong.features.workflows.flow_keys import LONE_BATCH, Flow
+from erelong.features.workflows.links import GATE, Links
 from erelong.features.workflows.planning import BatchPlan
 from erelong.handle import Handle, Status
 from erelong.job import Job
 from erelong.model import bounds, checks
-from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, ServiceError
-from erelong.model.record import GATE
-from erelong.store import backend
+from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, ResultNotKept, ServiceError
+from erelong.store import backend, ledger
 from erelong.util import ids, threads
 from erelong.util.chunks import chunks
 
@@ -37,19 +37,30 @@ class BatchHandle(Handle):
         return [Handle(batches.member_id(self.id, index)) for index in range(self._size())]
 
     def statuses(self) -> Iterator[Status]:
-        """The members' statuses, in order."""
+        """The members' statuses, in order. One that was deleted shows as cancelled."""
         for page in chunks(self.members(), 500):
-            yield from threads.each(Handle.status, page, 32)
+            yield from threads.each(_member_status, page, 32)
 
     def results(self) -> list[Any]:
         """What the members returned, in order. It is None for those that have not succeeded."""
-        return [status.result for status in self.statuses()]
+        return [_result(status) for status in self.statuses()]
 
     def _size(self) -> int:
         record = queries.find(self.id)
         if record.job != GATE:
             raise JobNotFound(f"{self.id} is a job, not a batch.")
-        return record.size
+        return Links.of(record).size
+
+
+def _member_status(member: Handle) -> Status:
+    record = ledger.record(member.id)
+    return Status.of(record) if record else member.status()
+
+
+def _result(status: Status) -> Any:
+    if status.result_error:
+        raise ResultNotKept(f"The job {status.id} has no result. {status.result_error}")
+    return status.result
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,7 @@ class _Flow(Generic[H]):
 
     def __init__(self, links: list[Job | BatchPlan], shape: str) -> None:
         self.links, self._shape = links, shape
+        self._tries: list[str] = []
 
     def enqueue(self, *, idempotency_key: str | None = None) -> H:
         """All or nothing. After an `EnqueueError`, enqueue this same object again."""
@@ -88,7 +100,9 @@ class _Flow(Generic[H]):
             given = ids.derived(type(self).__name__, idempotency_key)
         key = given or ids.random()
         try:
-            flow, created = planning.enqueue(self.links, self._shape, key, new_key=not given)
+            flow, created = planning.enqueue(
+                self.links, self._shape, key, new_key=not given, tries=self._tries
+            )
         except ServiceError as error:
             self._retry_key = key
             raise EnqueueError(f"Nothing was accepted. {error}", [], [self]) from error
@@ -146,6 +160,7 @@ def find_batch(batch_id: str) -> BatchHandle:
 
 def current_batch() -> BatchHandle:
     """The batch that the running job is a member or a callback of."""
-    if batch_id := current_job().batch_id:
+    record = current_job().record
+    if batch_id := record and Links.of(record).batch_id:
         return BatchHandle(batch_id)
     raise ErelongError("current_batch() works only in a batch's members and callbacks.")

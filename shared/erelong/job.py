@@ -27,7 +27,7 @@ class Job:
     _spec: ClassVar[Spec]
     _runnable: ClassVar[bool] = False
     _options: Mapping[str, Any] = {}
-    _retry_ids: tuple[str, ...] = ()  # left by enqueues that AWS refused
+    _refused: tuple[tuple[str, int], ...] = ()  # the id and time of each enqueue that AWS refused
 
     def __init_subclass__(cls, **options: Unpack[ClassOptions]) -> None:
         super().__init_subclass__()
@@ -56,7 +56,7 @@ class Job:
         """A copy of this job that carries `enqueue`'s options, as for `enqueue_all`."""
         configured = copy.copy(self)
         configured._options = enqueue_options.merged(self._options, options)
-        self._retry_ids = ()
+        self._refused = ()
         return configured
 
     def enqueue(self, **options: Unpack[Options]) -> Handle:
@@ -67,7 +67,7 @@ class Job:
         try:
             return enqueueing.enqueue(configured)
         finally:
-            self._retry_ids = configured._retry_ids
+            self._refused = configured._refused
 
     @snapshots.returns_coroutine
     def aenqueue(self, **options: Unpack[Options]) -> Coroutine[Any, Any, Handle]:

@@ -13,7 +13,7 @@ from sqlalchemy.util import await_only
 from sqlalchemy.util.concurrency import in_greenlet
 
 from erelong import commits
-from erelong.engine.enqueue.drafts import Draft
+from erelong.commits import Pending
 from erelong.engine.enqueue.options import Options
 from erelong.execution import awaiting, globalid, snapshots
 from erelong.handle import Handle
@@ -106,17 +106,17 @@ def aenqueue_on_commit(
 
 @dataclass
 class _Held:
-    drafts: list[Draft] = field(default_factory=list)
+    jobs: list[Pending] = field(default_factory=list)
     committed: bool = False
 
 
-def _hold(given: Any, prepared: list[Draft]) -> Handle:
+def _hold(given: Any, prepared: list[Pending]) -> Handle:
     current = given() if hasattr(given, "session_factory") else given
     session: Session = getattr(current, "sync_session", current)
     if not event.contains(session, "after_commit", _committed):
         event.listen(session, "after_commit", _committed)
         event.listen(session, "after_transaction_end", _ended)
-    _held(session, _innermost(session) or session.begin()).drafts += prepared
+    _held(session, _innermost(session) or session.begin()).jobs += prepared
     return commits.handles(prepared)[0]
 
 
@@ -136,11 +136,11 @@ def _committed(session: Session) -> None:
 
 def _ended(session: Session, transaction: SessionTransaction) -> None:
     held = session.info.pop(("erelong", transaction), None)
-    if not (held and held.committed and held.drafts):
+    if not (held and held.committed and held.jobs):
         return
     if transaction.nested:
-        _held(session, _innermost(session)).drafts += held.drafts
+        _held(session, _innermost(session)).jobs += held.jobs
     elif in_greenlet():
-        await_only(asyncio.to_thread(commits.send, held.drafts))
+        await_only(asyncio.to_thread(commits.send, held.jobs))
     else:
-        commits.send(held.drafts)
+        commits.send(held.jobs)

@@ -219,7 +219,7 @@ def test_a_job_says_which_limit_it_waits_for(stack, cli):
     erelong.enqueue_all([Single(), Polite(n=1), Polite(n=2)])
     stack.drain()
     assert "waits for a concurrency slot" in cli("jobs", "--state=queued").stdout
-    assert "booked under a rate limit" in cli("jobs", "--state=scheduled").stdout
+    assert "waits for its turn under a rate limit" in cli("jobs", "--state=scheduled").stdout
 
 
 def test_classes_lists_fields_limits_and_schedules(cli):

@@ -322,8 +322,8 @@ def test_no_result_runs_a_job_again(stack):
     stack.travel(timedelta(hours=1))
     assert Counter(label for label, _, _ in runs) == Counter(list(RESULTS))
     assert {handle.status().state for handle in handles.values()} == {State.SUCCEEDED}
-    assert "larger than 64 KiB" in handles["huge"].status().result
-    assert "cannot be written as JSON" in handles["object"].status().result
+    assert handles["huge"].status().result == RESULTS["huge"]()
+    assert "cannot be written as JSON" in handles["object"].status().result_error
 
 
 class Unprintable(Exception):

@@ -210,9 +210,9 @@ def test_a_thousand_deaths_in_an_hour_make_few_alerts_and_all_are_counted(jobs):
     for _ in range(100):
         enqueue_all([Doomed() for _ in range(10)])
         jobs.perform_enqueued(within=36, allow_dead=True)
-        scheduler.tick(cron=False)
+        scheduler.tick()
     jobs.perform_enqueued(within=3600)
-    scheduler.tick(cron=False)
+    scheduler.tick()
     assert len(jobs.alerts) <= 10
     assert deaths_told(jobs.alerts) == 1000
 

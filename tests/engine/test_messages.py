@@ -97,7 +97,6 @@ def test_bad_messages_are_kept_raw_and_their_batch_mates_run(stack):
         ({"job": "Charge", "dealy": 60}, "could run early"),
         ({"job": "Charge", "queue": "hihg"}, "Did you mean 'high'?"),
         ({"job": "Charge", "context": {"note": "x" * 9000}}, "8 KiB"),
-        ({"v": 2, "id": "abc"}, "format is 2"),
         ("[" * 100_000, "not a job"),
         ("x" * 900_000, "not a job"),
     ],

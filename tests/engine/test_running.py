@@ -137,6 +137,25 @@ def test_an_error_from_cleaning_up_does_not_hide_the_timeout(stack):
     assert history(handle) == (State.DEAD, 1, ["JobTimeout"])
 
 
+def test_a_job_is_not_charged_for_the_time_that_another_blocks_the_loop(stack):
+    waiting = asyncio.Event()
+
+    class Blocks(Job, timeout=1.5, max_attempts=2, backoff=600):
+        async def perform(self):
+            await waiting.wait()
+            naps()
+
+    class Innocent(Job, timeout=0.5):
+        async def perform(self):
+            waiting.set()
+            await asyncio.sleep(0.05)
+
+    guilty, innocent = enqueue_all([Blocks(), Innocent()])
+    stack.drain()
+    assert history(guilty) == (State.RETRYING, 1, ["JobTimeout"])
+    assert history(innocent) == (State.SUCCEEDED, 1, [])
+
+
 def test_async_jobs_go_on_after_one_has_blocked_the_loop_for_good(stack, monkeypatch):
     monkeypatch.setattr(timeouts, "GRACE", 0.1)
 

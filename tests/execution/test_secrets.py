@@ -128,7 +128,9 @@ def test_the_producer_neither_logs_nor_returns_it(stack, capsys, how, status):
     assert (reply.status, MASK in written, PART in written) == (status, True, False)
 
 
-def test_the_scheduler_does_not_raise_it(stack):
+def test_the_scheduler_does_not_raise_it(stack, monkeypatch):
+    monkeypatch.setenv("ERELONG_RECURRING_JOBS", "enabled")
+
     class Nightly(Job, cron=Cron("* * * * *")):
         token: Sensitive[str] = KEY
 
@@ -137,10 +139,10 @@ def test_the_scheduler_does_not_raise_it(stack):
 
         def perform(self): ...
 
-    scheduler.tick(cron=True)
+    scheduler.tick()
     stack._move_to(erelong.util.clock.now() + 120_000_000)
     with pytest.raises(ExceptionGroup) as raised:
-        scheduler.tick(cron=True)
+        scheduler.tick()
     assert f"ValueError: {MASK}" in str(raised.value.exceptions[0])
 
 

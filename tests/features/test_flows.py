@@ -7,6 +7,8 @@ import pytest
 
 import erelong
 from erelong import Discard, EnqueueError, Job, batch, chain, current_batch
+from erelong.admin import queries
+from erelong.engine import actions
 from erelong.features.workflows import planning
 from erelong.features.workflows.tallies import Place
 from erelong.store import backend
@@ -141,7 +143,7 @@ def test_an_idempotency_key_gives_the_first_batch(stack):
 
 @pytest.mark.parametrize(
     ("operation", "holding"),
-    [("BatchWriteItem", ""), ("PutItem", "flow:"), ("PutItem", "-start"), ("SendMessage", "")],
+    [("BatchWriteItem", ""), ("PutItem", "flows:"), ("PutItem", "-start"), ("SendMessage", "")],
 )
 @pytest.mark.parametrize("after", [False, True])
 def test_a_refused_flow_runs_nothing_and_then_runs_once(stack, faults, operation, holding, after):
@@ -273,22 +275,91 @@ def test_a_cancelled_chains_batch_that_never_began_has_no_callbacks(stack):
     assert ran == []
 
 
-def test_a_flows_key_does_not_depend_on_its_members(jobs):
-    class Other(Step): ...
+class Mail(Step): ...
 
-    class Third(Step): ...
 
-    def enqueue(*links):
-        return chain(*links).enqueue(idempotency_key="2030-01").created
+class Sms(Step): ...
 
-    done = Report(label="done")
-    assert [enqueue(batch([]), job) for job in (Step(n=1), Other(n=2))] == [True, True]
-    mixed = [Step(n=3), Other(n=4)]
-    repeats = [enqueue(batch(members, on_success=done)) for members in (mixed, mixed[::-1], [])]
-    assert repeats == [True, False, False]
-    assert [enqueue(batch([Third(n=5)], on_success=done)) for _ in range(2)] == [True, False]
+
+def created(*members, **callbacks):
+    return batch(members, **callbacks).enqueue(idempotency_key="2030-01").created
+
+
+def test_a_flows_key_holds_for_each_class_in_it(jobs):
+    assert [created(), created(), created(Step(n=1))] == [True, False, True]
+    assert created(Mail(n=2), Sms(n=3))
+    assert [created(Sms(n=9)), created(Sms(n=9), Mail(n=9)), created(Step(n=9))] == [False] * 3
     jobs.perform_enqueued()
-    assert sorted(ran, key=str) == [("done", [30, 40]), ("done", [50]), 1, 2, 3, 4, 5]
+    assert sorted(ran) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("second", [[Mail(n=2), Sms(n=3)], [Sms(n=3)]])
+def test_a_flow_that_is_partly_a_repeat_is_refused(jobs, second):
+    created(Mail(n=1), on_success=Step(n=4))
+    with pytest.raises(erelong.InvalidJob, match="but not Sms"):
+        created(*second, on_success=Step(n=4))
+    jobs.perform_enqueued()
+    assert ran == [1, 4]
+
+
+def test_a_chains_key_holds_while_a_later_batch_is_under_way(stack):
+    def drip():
+        late = batch([Step(n=2).set(delay=timedelta(days=500))])
+        return chain(Step(n=1), late).enqueue(idempotency_key="a")
+
+    drip()
+    stack.travel(timedelta(days=450))
+    assert not drip().created
+
+
+@pytest.mark.parametrize("withdrawal_fails", [False, True])
+def test_after_enqueue_runs_once_and_only_for_an_accepted_flow(stack, faults, withdrawal_fails):
+    class Told(Step):
+        def after_enqueue(self):
+            ran.append("told")
+
+    flow = chain(Told(n=1))
+    faults.fail("SendMessage")
+    if withdrawal_fails:
+        faults.fail("PutItem", times=9, when=lambda call: '"deleted":true' in str(call.params))
+    with pytest.raises(EnqueueError):
+        flow.enqueue(idempotency_key="k")
+    assert ran == []
+    faults.heal()
+    flow.enqueue(idempotency_key="k")
+    flow.enqueue(idempotency_key="k")
+    stack.drain()
+    assert ran == ["told", 1]
+
+
+@pytest.mark.parametrize("deleted", [0, 1])
+def test_a_callback_reads_the_results_around_a_deleted_member(stack, deleted):
+    broken.add(1)
+    members = [*steps(1, 2), Step(n=3).set(delay=timedelta(days=30))]
+    handle = batch(members, on_complete=Report(label="complete")).enqueue()
+    stack.drain()
+    actions.delete(queries.find(handle.members()[deleted].id))
+    stack.travel(timedelta(days=31))
+    assert reports() == [("complete", [None, None if deleted else 20, 30])]
+
+
+def test_the_records_of_a_producer_that_died_go_away(stack, faults):
+    faults.fail("PutItem", times=1000)  # the key's claim, and the withdrawal
+    with pytest.raises(EnqueueError):
+        chain(batch([Step(n=1).set(tags=["a"])], **CALLBACKS), Step(n=2)).enqueue()
+    faults.heal()
+    assert len(stack.ledger.records()) == 6
+    stack.travel(timedelta(days=2))
+    assert (stack.ledger.records(), ran) == ([], [])
+    stack.travel(timedelta(days=40))
+    assert boto3.client("dynamodb").scan(TableName=stack.settings["table"])["Count"] == 0
+
+
+def test_a_chain_that_a_dead_member_holds_is_never_taken_for_abandoned(stack):
+    broken.add(1)
+    handle = chain(batch(steps(1)), Step(n=2)).enqueue()
+    stack.travel(timedelta(days=900))
+    assert handle.status().state == "scheduled"
 
 
 def test_a_hook_that_raises_leaves_nothing_of_a_chain(jobs):

@@ -10,7 +10,7 @@ from erelong import Job, Limit, Rate, enqueue_all
 from erelong.adapters import MemoryAdapter
 from erelong.engine.run import consume
 from erelong.engine.run.host import Host
-from erelong.features.concurrency import slots
+from erelong.features.concurrency import line, slots
 from erelong.model import messages
 from erelong.model.ports import Outgoing
 from erelong.store import backend
@@ -84,7 +84,7 @@ def test_a_thousand_jobs_behind_a_limit_of_one_neither_spin_nor_idle():
 
     counts = deliveries_of([Single(hold=0.0005) for _ in range(1000)])
     assert (peak[""], starts[-1] - starts[0]) == (1, 0)
-    assert 2 <= max(counts.values()) <= 3
+    assert max(counts.values()) <= 2
 
 
 @pytest.mark.parametrize(("count", "per", "total"), [(10, 1, 1000), (7, 60, 50), (3, 1, 50)])
@@ -119,13 +119,13 @@ def test_a_one_attempt_job_postponed_fifty_times_still_runs(jobs):
         pass
 
     name = Single._spec.digest(None)
-    slots.acquire(name, 1, "other", "owner", clock.now() + clock.DAY)
+    slots.change(name, lambda group: group.taken("owner", 1, clock.now() + clock.DAY))
     handle = Single().enqueue()
     for _ in range(50):
         backend.current().queues.send("default", [Outgoing(messages.call(handle.id))])
         jobs.perform_enqueued()
     assert (handle.status().state, starts) == ("queued", [])
-    slots.release(name, "owner")
+    line.wake(slots.change(name, lambda group: group.without("owner")))
     jobs.perform_enqueued()
     assert (handle.status().state, handle.status().attempts) == ("succeeded", 1)
 

@@ -115,7 +115,7 @@ class Journal:
     def written(self, partition, name, body):
         now = self._kernel.now
         if body and name == "-" and ids.is_valid(partition):
-            self._record(msgspec.json.decode(body, type=Record))
+            self._record(Record.from_stored(body))
             return
         self._kernel.note("write", partition, name, body and body[:400])
         job = self.stories[name].last if partition.startswith("tag:") and not body else None

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from erelong.features.workflows.links import is_held
 from erelong.model.states import State
 from erelong.util.clock import SECOND
 from simulation import jobs
@@ -25,7 +26,7 @@ def lost(world):
                 State.DISCARDED: "discard" in ends,
                 State.CANCELLED: ticket.may_cancel or states.intersection(_STOPPED),
                 State.DEAD: record.reported,
-                State.SCHEDULED: record.held and State.DEAD in states,
+                State.SCHEDULED: is_held(record) and State.DEAD in states,
             }.get(record.state):
                 yield f"{job_id} was accepted, and ended {record.state} for no reason"
 

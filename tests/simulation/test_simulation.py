@@ -8,7 +8,7 @@ from erelong.aws import table
 from erelong.engine.recovery import alerts, sweeper
 from erelong.engine.run import attempt, consume
 from erelong.execution import judge
-from erelong.features.concurrency import slots
+from erelong.features.concurrency import holder
 from erelong.features.rate_limit import window
 from erelong.handlers import invocation
 from erelong.model import record
@@ -93,7 +93,7 @@ def take_a_stuck_job_for_stopped(patch):
 
 
 def never_sweep(patch):
-    patch.delitem(sweeper.DUTIES, "waiting")
+    patch.setattr(sweeper, "_wake_lost", lambda _: None)
 
 
 def charge_batch_mates(patch):
@@ -106,7 +106,7 @@ def count_no_deaths(patch):
 
 
 def give_everyone_a_slot(patch):
-    patch.setattr(slots, "acquire", lambda *_: True)
+    patch.setattr(holder.Holder, "acquire", lambda *_, **__: None)
 
 
 def forget_starts(patch):

@@ -1,20 +1,35 @@
 """The schedule. It skips the minutes in which the scheduler would find nothing, so years pass."""
 
 from erelong.engine.recovery import sweeper
-from erelong.util.clock import MINUTE, SECOND
+from erelong.util.clock import DAY, MINUTE, SECOND
 from simulation import lambdas
+
+_RECHECKED_FOR = 30 * DAY  # a job can be blocked for good, and the episode must end
+
+
+def _lane(item):
+    return item["lane"]["S"].partition("#")[0]
 
 
 class Ticks:
     def __init__(self, world):
         self._world, self._kernel = world, world.kernel
-        self._grace = {lane: grace for lanes, grace, _ in sweeper.DUTIES.values() for lane in lanes}
+        duties = sweeper.duties()
+        self._grace = {lane: one.grace for one in duties if not one.every for lane in one.lanes}
+        self._every = {lane: one.every for one in duties if one.every for lane in one.lanes}
+        self._changed_at = 0  # when a job was last blocked, or a release last deployed
         self._next = None
 
     def expect(self, item):
         """Have a tick come when this index entry is overdue."""
         if due := self._due(item):
             self._plan(due)
+        if every := self._every.get(_lane(item)):
+            self.expect_recheck(every)
+
+    def expect_recheck(self, wait=15 * MINUTE):
+        self._changed_at = self._kernel.now
+        self._plan(self._kernel.now + wait)
 
     def fire(self):
         kernel = self._kernel
@@ -25,7 +40,7 @@ class Ticks:
             kernel.after(kernel.between(1000, MINUTE), self.fire)
 
     def _due(self, item):
-        grace = self._grace.get(item["lane"]["S"].partition("#")[0])
+        grace = self._grace.get(_lane(item))
         return None if grace is None else int(item["place"]["S"].partition("#")[0]) + grace
 
     def _plan(self, due):
@@ -38,8 +53,12 @@ class Ticks:
         if at != self._next:
             return
         self._next = None
-        listed = (item for shard in self._world.dynamodb.index.values() for item in shard.values())
+        listed = [item for shard in self._world.dynamodb.index.values() for item in shard.values()]
         dues = list(filter(None, map(self._due, listed)))
+        if at < self._changed_at + _RECHECKED_FOR:
+            dues += [
+                self._changed_at + self._every[n] for n in {*map(_lane, listed)} & {*self._every}
+            ]
         if any(due <= at for due in dues):
             self._kernel.after(self._kernel.between(1000, 20 * SECOND), self.fire)
         if dues:  # what stays overdue gets ever fewer ticks

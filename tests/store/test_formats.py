@@ -22,6 +22,7 @@ import erelong
 from erelong import Cron, Job, Limit, Rate, State, current_job, engine, features, http
 from erelong.aws.table import to_item, to_row
 from erelong.engine import pauses
+from erelong.engine.attachments import Attachment
 from erelong.engine.recovery import markers, sweeper
 from erelong.model import bounds, messages
 from erelong.model.document import Document, from_row, next_version
@@ -33,6 +34,7 @@ from erelong.util import clock
 FOLDER = Path(__file__).parents[1] / "formats"
 START = datetime(2026, 1, 1, 12, tzinfo=UTC)
 QUEUES = ("default", "low", None)
+RENAMED = {"QueueProgress": "Probe", "OldFlowKey": "Flow"}
 ran = []
 
 
@@ -43,8 +45,11 @@ class Pay(Job, backoff=600):
 
     def perform(self):
         ran.append((self.label, self.amount, self.due))
+        if self.label == "done":
+            return "a result that the sample keeps in S3"
         if self.label == "dead" or (self.label == "retrying" and current_job().attempt == 1):
             raise (erelong.Fail if self.label == "dead" else OSError)("declined")
+        return None
 
 
 class Single(Pay, concurrency=Limit(1), rate_limit=Rate(10), tenant="label"):
@@ -75,7 +80,8 @@ def work(stack):
     erelong.chain(
         erelong.batch(members, on_success=Pay(label="callback")), Pay(label="link")
     ).enqueue()
-    stack.drain()
+    with mock.patch.object(bounds, "INLINE_RESULT_BYTES", 10):
+        stack.drain()
     Pay(label="dead").enqueue()
     stack.poller("default").poll()
     with mock.patch.object(bounds, "INLINE_ARGUMENT_BYTES", 10):
@@ -93,20 +99,19 @@ def work(stack):
 
 
 def kinds():
-    for module in [
-        one
-        for top in (engine, features, http)
-        for one in pkgutil.walk_packages(top.__path__, f"{top.__name__}.")
-    ]:
-        importlib.import_module(module.name)
-    return {kind.__name__: kind for kind in Document.__subclasses__()}
+    """By the name that the samples give them."""
+    for top in (engine, features, http):
+        for module in pkgutil.walk_packages(top.__path__, f"{top.__name__}."):
+            importlib.import_module(module.name)
+    found = {*Document.__subclasses__(), *Attachment.__subclasses__()} - {Attachment}
+    return {RENAMED.get(kind.__name__, kind.__name__): kind for kind in found}
 
 
 def freeze(name):
     written = {}
 
     def noting(old, new):
-        written[new.key()] = type(new).__name__
+        written[new.key()] = RENAMED.get(type(new).__name__, type(new).__name__)
         return next_version(old, new)
 
     with (
@@ -166,15 +171,19 @@ def test_every_document_opens_whole_and_belongs_where_it_is(sample):
         document = from_row(kinds()[kind], to_row(item))
         again = to_item(next_version(document, document)[1])
         stored, rewritten = (json.loads(one["body"]["S"]) for one in (item, again))
+        rewritten.pop("kept_for", None), stored.pop("kept_for", None)  # the item's expiry shows it
+        if stored.pop("parked", False):  # the one field that a later format spells otherwise
+            stored.update(v=2, blocked={"kind": "concurrency", "key": stored.pop("slots")})
         assert rewritten | {"version": 0, "writer": ""} == stored | {"version": 0, "writer": ""}
         assert again | {"body": "", "etag": ""} == item | {"body": "", "etag": ""}
 
 
 def test_a_record_with_every_field_set_opens_whole():
     text = (FOLDER / "record-1.json").read_text()
-    assert json.loads(msgspec.json.encode(msgspec.json.decode(text, type=Record))) == json.loads(
-        text
-    )
+    stored = json.loads(text)
+    del stored["parked"], stored["slots"]  # a job that is also held waits for no slot
+    stored["kept_for"] = bounds.LONG_RETENTION
+    assert json.loads(msgspec.json.encode(Record.from_stored(text).stored())) == stored
 
 
 def test_every_message_is_read_as_what_it_is(sample):

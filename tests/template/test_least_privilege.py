@@ -9,8 +9,9 @@ import pytest
 
 import erelong
 from erelong import Job, Limit, State
-from erelong.admin import detail, doctor, queues
+from erelong.admin import detail, doctor, queries, queues
 from erelong.dashboard import chart
+from erelong.engine import actions
 from erelong.local import policies
 from erelong.model import messages
 from erelong.store import backend
@@ -33,6 +34,11 @@ class Plain(Job):
 
 class Limited(Plain, concurrency=Limit(1)):
     pass
+
+
+class Returns(Job):
+    def perform(self):
+        return LARGE * 2
 
 
 class Dies(Plain, max_attempts=1):
@@ -65,6 +71,12 @@ def enqueue_and_run(stack):
         assert len(list(erelong.tagged("a"))) == 1
     stack.travel(901)
     assert {handle.status().state for handle in handles} == {State.SUCCEEDED}
+    returns = Returns().enqueue()
+    stack.drain()
+    with stack.acting_as("EnqueuePolicy"):
+        assert returns.status().result == LARGE * 2
+    actions.delete(queries.find(returns.id))
+    stack.drain()
 
 
 def die(stack):

@@ -10,16 +10,20 @@ import msgspec
 from erelong.admin import arguments, queries
 from erelong.admin.jobs import Json, timestamp
 from erelong.admin.views import Summary, Time, as_json, masked_fields
+from erelong.engine import results
 from erelong.execution import stored_secrets
 from erelong.execution.masking import Mask
 from erelong.features.workflows import batches
+from erelong.features.workflows.links import GATE, HELD, Links
+from erelong.model import bounds
 from erelong.model.failure import Failure
-from erelong.model.record import GATE, Record
+from erelong.model.record import Record
 from erelong.model.states import WAITING, State
 from erelong.store import backend, ledger
 from erelong.util import clock
 
 _UNREAD = "They are large. `erelong show` reads them."
+_SHOWN_RESULT = 2 * bounds.MIB  # so that the answer fits Lambda's 6 MiB once it is encoded
 _LISTED = 10  # of a batch's dead members
 
 
@@ -56,32 +60,43 @@ class Detail(Summary):
     arguments: Annotated[Json, msgspec.Meta(description="Sensitive ones are masked")]
     arguments_note: str | None
     result: Any
+    result_note: str | None
     errors: list[AttemptError]
     timeline: list[Event]
     logs: Logs | None
     facts: Annotated[Json, msgspec.Meta(description="Its chain, batch, steps and the like")]
 
 
-def detail(job_id: str) -> Json:
-    """Raises `JobNotFound`."""
-    return of(queries.find(job_id.strip()))
+def detail(job_id: str, *, whole_result: bool = False) -> Json:
+    """The `Detail` of the job with this id. Raises `JobNotFound` if there is none."""
+    return of(queries.find(job_id.strip()), whole_result=whole_result)
 
 
-def of(record: Record, *, quick: bool = False) -> Json:
-    """`quick` is for polling. It leaves out large arguments, and the progress of a job's batch."""
+def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Json:
+    """A record's `Detail`. `quick`, for polling, omits large arguments and its batch's progress."""
     values, note = ({}, _UNREAD) if quick and record.blob else arguments.shown(record)
     mask = stored_secrets.mask(record)
+    result, result_note = _result(record, whole_result)
     view = Detail(
         **masked_fields(record),
         arguments=values,
         arguments_note=note,
-        result=mask.json(msgspec.json.decode(record.result)),
+        result=mask.json(result),
+        result_note=result_note,
         errors=[_error(error) for error in record.errors],
         timeline=_timeline(record),
         logs=_logs(record.log),
         facts={name: fact for name, fact in _facts(record, mask, quick).items() if fact},
     )
     return as_json(view)
+
+
+def _result(record: Record, whole: bool) -> tuple[Any, str | None]:
+    """The result, or a sentence on why it is not shown."""
+    data = results.read(record)
+    if not whole and len(data) > _SHOWN_RESULT:
+        return None, f"It takes {len(data):,} bytes. `erelong show` prints it."
+    return msgspec.json.decode(data), record.result_error or None
 
 
 def _error(error: Failure) -> AttemptError:
@@ -108,7 +123,7 @@ def _logs(source: str) -> Logs | None:
 def _timeline(record: Record) -> list[Event]:
     """The record keeps when each attempt failed, but only when the latest one started."""
     failures = [(clock.from_datetime(error.at), error) for error in record.errors]
-    # Of events at one instant, those of an earlier life, before a redrive, come first.
+    # When events have the same time, those from before a redrive come first.
     earlier = failures[:-1] if record.finished_at or record.state in WAITING else failures
     events = [(record.enqueued_at, "enqueued", "")]
     events += [(at, "failed", _failed(error)) for at, error in earlier]
@@ -121,7 +136,7 @@ def _timeline(record: Record) -> list[Event]:
     events += last
     if record.finished_at:
         events.append((record.finished_at, record.state.value, ""))
-    elif record.state in WAITING and not record.held:
+    elif record.state in WAITING and (not record.blocked or record.blocked.until):
         events.append((record.due_at, "due", ""))
     events.sort(key=lambda event: event[0])
     return [Event(clock.to_datetime(at), event, text) for at, event, text in events]
@@ -137,7 +152,7 @@ def _facts(record: Record, mask: Mask, quick: bool) -> Json:
         "deadline": timestamp(record.deadline),
         "snoozes": record.snoozes,
         "waits_for": None if quick else _awaited_link(record),
-        "next": record.then.removesuffix(batches.start_id("")),
+        "next": Links.of(record).next_job.removesuffix(batches.start_id("")),
         "batch": _batch(record, quick),
         "context": mask.entries(record.context),
         "steps": mask.texts([name for kind, name, _ in saved if kind == "step"]),
@@ -148,24 +163,26 @@ def _facts(record: Record, mask: Mask, quick: bool) -> Json:
 
 
 def _batch(record: Record, quick: bool) -> Json | None:
-    batch = record.seat.batch if record.seat else record.batch
-    role = "member" if record.seat else "gate" if record.job == GATE else "callback"
+    links = Links.of(record)
+    batch = links.batch_id
+    role = "member" if links.member else "gate" if record.job == GATE else "callback"
     if batch and quick and role != "gate":
         return {"id": batch, "role": role}
     gate = ledger.record(batch)
     if gate is None:
         return None
-    nodes = batches.lowest_nodes(batch, gate.size)
-    progress = batches.progress(nodes, gate.size)
-    dead = islice(batches.dead_members(nodes, gate.size), _LISTED)
+    size = Links.of(gate).size
+    nodes = batches.lowest_nodes(batch, size)
+    progress = batches.progress(nodes, size)
+    dead = islice(batches.dead_members(nodes, size), _LISTED)
     return {"id": batch, "role": role, **progress._asdict(), "dead_ids": list(dead)}
 
 
 def _awaited_link(record: Record) -> str | None:
     """The earliest link of a held job's chain that has not succeeded."""
-    link = record.seat.batch if record.seat else record.batch or record.id
+    link = Links.of(record).batch_id or record.id
     chain, _, number = link.rpartition("-")
-    if not (record.held and record.state in WAITING and chain):
+    if not (record.waits_for == HELD and chain):
         return None
 
     def unfinished(index: int) -> bool:

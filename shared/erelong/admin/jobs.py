@@ -9,6 +9,7 @@ from erelong.admin import queries
 from erelong.admin.queries import Filter
 from erelong.admin.views import Summary, as_json, masked_fields
 from erelong.features.workflows import batches
+from erelong.features.workflows.links import Links
 from erelong.model.errors import InvalidJob, quoted, suggest
 from erelong.model.states import State
 from erelong.store import index
@@ -17,7 +18,7 @@ from erelong.util import clock
 Json = dict[str, Any]
 
 _COUNTED = 1000
-CURSOR = r"[A-Za-z0-9_.-]{0,120}"  # with dots for the index's #, so that a URL can hold it as it is
+CURSOR = r"[A-Za-z0-9_.-]{0,120}"  # dots replace the index's #, which a URL would have to escape
 
 
 def timestamp(moment: int) -> str | None:
@@ -38,7 +39,7 @@ def listing(wanted: Filter, size: int = 50, cursor: str = "") -> Json:
         raise InvalidJob(f"cursor must be the one that the last page gave, not {quoted(cursor)}.")
     records, following = queries.page(wanted, size, cursor.replace(".", "#"))
     # A batch is listed once, by the gate that has its id.
-    listed = [record for record in records if record.id != batches.start_id(record.batch)]
+    listed = [record for record in records if record.id != batches.start_id(Links.of(record).batch)]
     summaries = [Summary(**masked_fields(record)) for record in listed]
     return as_json(Page(summaries, following.replace("#", ".") or None))
 
@@ -57,6 +58,6 @@ def hint(wanted: Filter, states: Sequence[State | None]) -> str:
 
 
 def count(state: State, most: int = _COUNTED) -> Json:
-    """`capped` says that there are more than `count`."""
+    """Count the jobs in a state, up to `most`. `capped` is true if there are more."""
     entries, capped = index.first(queries.lanes(state), most)
     return {"count": len(entries), "capped": capped}

@@ -13,8 +13,8 @@ from erelong.store import index, ledger
 from erelong.util import clock, threads
 
 _LANES = {state: [Lane(state)] for state in State}
-_LANES[State.SCHEDULED].append(Lane.HELD)
-_LANES[State.QUEUED].append(Lane.PARKED)
+_LANES[State.SCHEDULED].extend((Lane.BLOCKED, Lane.BLOCKED_UNTIL))
+_LANES[State.QUEUED].append(Lane.BLOCKED_DUE)
 _LANES[State.DEAD].append(Lane.UNREPORTED)
 _SOONEST_FIRST = (State.SCHEDULED, State.QUEUED, State.RETRYING)
 _SWEPT_AHEAD = clock.DAY  # the sweeper's longest pause
@@ -73,8 +73,8 @@ def page(wanted: Filter, size: int = 50, cursor: str = "") -> Page:
         job_ids, cursor = tags.page(wanted.tag, size, cursor)
         return Page(_load(job_ids, wanted), cursor)
     narrow = wanted.job or wanted.queue or wanted.error or wanted.tenant
-    # A cancelled job's loose ends wait for a consumer, which a paused queue does not have.
-    closing = [Lane.CLOSING] if wanted.state in (None, State.CANCELLED) else []
+    # A cancelled job's clean-up waits for a consumer, which a paused queue does not have.
+    closing = [Lane.CLEANUP] if wanted.state in (None, State.CANCELLED) else []
     job_ids = []
     for _ in range(_ROUNDS):
         entries, cursor = index.page(

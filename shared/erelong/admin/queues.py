@@ -3,8 +3,8 @@
 from erelong.admin.jobs import Json, timestamp
 from erelong.aws import control
 from erelong.engine import pauses
+from erelong.engine.recovery import sweeper
 from erelong.model import checks
-from erelong.model.document import Lane
 from erelong.model.errors import ErelongError, InvalidJob, suggest
 from erelong.store import backend, index
 from erelong.util import clock, threads
@@ -28,8 +28,7 @@ def overview() -> Json:
     `mapping` is enabled, disabled, or None for a queue that only workers serve.
     """
     now, paused, queues = clock.now(), pauses.paused(), names()
-    lanes = (Lane.SCHEDULED, Lane.QUEUED, Lane.RETRYING)
-    due, capped = index.first(lanes, _EXAMINED, until=now, reverse=False)
+    due, capped = index.first(sweeper.LAGGING, _EXAMINED, until=now, reverse=False)
     oldest = {entry.summary["queue"]: entry.at for entry in reversed(due)}
     *described, dead_letters = threads.each(_described, [*queues, None])
     for name, queue in zip(queues, described, strict=True):
@@ -48,13 +47,13 @@ def overview() -> Json:
 
 
 def pause(queue: str) -> None:
-    """Its jobs wait, and those that are running finish."""
+    """Stop starting a queue's jobs. Those that are already running finish."""
     _switch(queue, enabled=False)
     pauses.mark(queue)
 
 
 def resume(queue: str) -> None:
-    # The note goes first, or its marker would report the resume as an accident.
+    # Remove the record of the pause first, or this resume would be alerted as an accident.
     pauses.clear(_known(queue))
     _switch(queue, enabled=True)
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from erelong.engine import actions
+from erelong.engine import actions, blocking, results
 from erelong.execution import stored_secrets
 from erelong.model.failure import Failure
-from erelong.model.record import GATE, Record
+from erelong.model.record import Record
 from erelong.model.states import WAITING, State
 from erelong.util import clock
 from erelong.util.text import clip
@@ -82,11 +82,16 @@ class Status(Summary):
 
     errors: list[Failure]
     result: Any
+    result_error: str | None  # why what the job returned could not be kept
 
     @classmethod
     def of(cls, record: Record) -> "Status":
-        result = msgspec.json.decode(record.result)
-        return cls(**summary_fields(record), errors=list(record.errors), result=result)
+        return cls(
+            **summary_fields(record),
+            errors=list(record.errors),
+            result=results.load(record),
+            result_error=record.result_error or None,
+        )
 
 
 def as_json(view: object) -> dict[str, Any]:
@@ -101,10 +106,8 @@ def _note(record: Record) -> str | None:
     notes = {
         "outcome unknown": record.state is State.DEAD and record.outcome_unknown,
         "will not be retried": record.state is State.RUNNING and record.cancelling,
-        "waits for its jobs": waiting and record.job == GATE,
-        "waits for another job": waiting and record.held,
-        "waits for a concurrency slot": waiting and record.parked,
-        "booked under a rate limit": waiting and record.booked,
+        blocking.reason(record): record.waits_for,
+        "its result was not kept": record.result_error,
         "waits for its class to be deployed": waiting and record.unknown_since,
     }
     return next((note for note, applies in notes.items() if applies), None)

@@ -2,7 +2,6 @@
 
 from erelong.aws.clients import call
 from erelong.aws.queues import SqsQueues
-from erelong.model.document import FORMAT
 from erelong.model.errors import ServiceError
 from erelong.util import clock
 from erelong.util.text import to_json
@@ -14,7 +13,7 @@ class StateMachine:
 
     def start(self, name: str, at: int, queue: str, body: str) -> None:
         wait = {
-            "v": FORMAT,
+            "v": 1,
             "at": clock.rfc3339(at),
             "queue": self._queues.url(queue),
             "body": body,

@@ -9,7 +9,7 @@ from erelong.admin import bulk, causes, detail, filters, jobs, producer, queues
 from erelong.admin.jobs import Json
 from erelong.dashboard import chart, form
 from erelong.engine.actions import Action
-from erelong.model.record import GATE
+from erelong.features.workflows.links import GATE
 from erelong.model.states import FINISHED, State
 from erelong.store import backend
 
@@ -54,7 +54,7 @@ def _job(query: Query) -> Json:
 
 
 def _with_batch(job: Json) -> Json:
-    """The record that stands for a whole batch carries its progress."""
+    """Add the batch's progress if this job is the record that represents a whole batch."""
     batch = job["facts"].get("batch")
     if not batch or batch["id"] != job["id"]:
         return job

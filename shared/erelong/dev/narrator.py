@@ -1,4 +1,4 @@
-"""Each job's life, a line a step, for a person at a terminal."""
+"""Printing a line at the terminal for each thing that happens to a job."""
 
 import contextlib
 import logging
@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any
 
-from erelong.engine import telemetry
+from erelong.engine import blocking, telemetry
+from erelong.features.workflows.links import GATE
 from erelong.local.gate import Call, Proceed
 from erelong.local.stack import LocalStack
-from erelong.model.record import GATE, Record
+from erelong.model.record import Record
 from erelong.model.states import State
 from erelong.util import clock
 
@@ -36,7 +37,7 @@ class Narrator:
         self._write(f"{line}\n{textwrap.indent(below, _INDENT)}" if detail else line)
 
     def watch(self, record: Record) -> None:
-        """Tell of a write to the ledger, unless it is only bookkeeping."""
+        """Print what a write to the ledger means for its job, unless it is only bookkeeping."""
         before = self._told.get(record.id)
         self._told[record.id] = record
         if record.job == GATE or (before and _step(before) == _step(record)):
@@ -82,7 +83,7 @@ def narrating(stack: LocalStack, narrator: Narrator | None = None) -> Iterator[N
 
 
 def _step(record: Record) -> tuple[object, ...]:
-    waiting = record.available_at, record.held, record.parked
+    waiting = record.available_at, record.waits_for
     return record.state, record.attempts, record.deleted, waiting
 
 
@@ -93,10 +94,8 @@ def _note(record: Record) -> str:
         return f"in {(record.finished_at - record.started_at) / clock.SECOND:.2f} s"
     if record.finished_at:
         return ""
-    if record.held:
-        return "after another job"
-    if record.parked:
-        return "until its limit has room"
+    if record.waits_for:
+        return blocking.reason(record)
     wait = clock.whole_seconds(record.due_at - clock.now())
     return f"in {timedelta(seconds=wait)}" if wait > 0 else f"on {record.queue}"
 
@@ -106,5 +105,5 @@ def _first_line(text: str) -> str:
 
 
 def _printable(text: str) -> str:
-    """A job's name and error may hold someone's input, which must not drive the terminal."""
+    """Escape control characters, since a job's name or error may hold someone's input."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

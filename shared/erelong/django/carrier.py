@@ -134,7 +134,7 @@ def _storable(returned: object) -> Any:
     try:
         value = _as_json(returned)
         if len(to_json(value).encode()) > bounds.MAX_RESULT_BYTES:
-            raise ValueError("The task ran, but returned more than 64 KiB. Return a key instead.")
+            raise ValueError("The task ran, but returned more than 32 MiB. Return a key instead.")
     except (TypeError, ValueError) as error:
         raise Fail from error
     return value

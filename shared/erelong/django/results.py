@@ -3,12 +3,12 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from django.conf import settings
 from django.tasks import Task, TaskResult, TaskResultStatus
 from django.tasks.base import TaskError
 from django.utils import timezone
 
+from erelong.engine import results
 from erelong.model.record import Record
 from erelong.model.states import WAITING, State
 from erelong.util import clock
@@ -43,7 +43,7 @@ def of(record: Record, task: AnyTask, args: list[Any], kwargs: dict[str, Any]) -
         worker_ids=_worker_ids(record),
     )
     # The arguments are JSON already, and the constructor would slowly normalize them again.
-    late = {"args": args, "kwargs": kwargs, "_return_value": msgspec.json.decode(record.result)}
+    late = {"args": args, "kwargs": kwargs, "_return_value": results.load(record)}
     for name, value in late.items():
         object.__setattr__(result, name, value)
     return result

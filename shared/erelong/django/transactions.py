@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from django.db import transaction
 
 from erelong import commits
-from erelong.engine.enqueue.drafts import Draft
+from erelong.commits import Pending
 from erelong.engine.enqueue.options import Options
 from erelong.enqueueing import EnqueueError
 from erelong.handle import Handle
@@ -47,7 +47,7 @@ class _Report:
                 earlier._is_last = False
                 break
 
-    def send(self, prepared: Sequence[Draft]) -> None:
+    def send(self, prepared: Sequence[Pending]) -> None:
         try:
             commits.send(prepared)
             self._accepted += commits.handles(prepared)
@@ -56,7 +56,7 @@ class _Report:
             self._rejected += error.rejected
             self._errors.append(error)
         except Exception as error:  # from an `around_enqueue` hook
-            self._rejected += [draft.job for draft in prepared]
+            self._rejected += [pending.draft.job for pending in prepared]
             self._errors.append(error)
 
     def __call__(self) -> None:

@@ -4,11 +4,10 @@ import contextlib
 from collections.abc import Callable
 from enum import StrEnum
 
-from erelong.engine import wakeups
-from erelong.features.workflows import batches
+from erelong.engine import blocking, extensions, wakeups
 from erelong.model import transitions
 from erelong.model.errors import InvalidJob, ServiceError
-from erelong.model.record import GATE, UNREADABLE, Record
+from erelong.model.record import UNREADABLE, Record
 from erelong.model.states import WAITING, State
 from erelong.store import backend, ledger
 from erelong.util import clock
@@ -30,10 +29,8 @@ class Action(StrEnum):
         match self:
             case Action.CANCEL if record.finished_at:
                 return too_late(record)
-            case Action.RUN_NOW if state in WAITING and record.held:
-                return "It waits for another job, and runs when that has succeeded."
-            case Action.RUN_NOW if state in WAITING and record.booked:
-                return "It waits for its turn under a rate limit."
+            case Action.RUN_NOW if record.waits_for:
+                return f"It {blocking.reason(record)}, and that cannot be cut short."
             case Action.RUN_NOW if state not in (State.SCHEDULED, State.RETRYING):
                 return f"It is {state}, so it has no wait to cut short."
             case Action.REDRIVE if state is not State.DEAD:
@@ -42,7 +39,7 @@ class Action(StrEnum):
                 return "It is a message that cannot be read, so it cannot run."
             case Action.DELETE if state is State.RUNNING:
                 return "It is running. Cancel it, and delete it when it has ended."
-            case Action.DELETE if record.loose_ends and not record.deleted:
+            case Action.DELETE if record.needs_cleanup and not record.deleted:
                 return "It has only just finished. Try again in a moment."
         return ""
 
@@ -67,11 +64,12 @@ def too_late(record: Record) -> str:
 def cancel(record: Record, stop_at: int | None = None) -> Record:
     """A waiting job becomes cancelled. A running one is marked, so that it is not retried.
 
-    Those of a batch's members that are not reached by `stop_at` are left to the consumer.
+    What the features have not done by `stop_at` is left to the job's clean-up.
     """
     after = _apply(record, lambda now: transitions.cancelled(now, clock.now()))
-    if after.job == GATE and after.state is State.CANCELLED and after.loose_ends:
-        batches.stop(after, stop_at)
+    if after.state is State.CANCELLED or after.cancelling:
+        for feature in extensions.features:
+            feature.on_cancel(after, stop_at)
     return after
 
 
@@ -91,7 +89,7 @@ def run_now(record: Record) -> Record:
 
     def edit(now: Record) -> Record:
         at = clock.now()
-        if now.state not in WAITING or now.available_at <= at:
+        if now.state not in WAITING or now.blocked or now.available_at <= at:
             return now
         return transitions.postponed(now.but(scheduled_for=min(now.scheduled_for, at)), at, at)
 
@@ -103,8 +101,6 @@ def delete(record: Record) -> Record:
 
     def edit(now: Record) -> Record:
         Action.DELETE.check(now)
-        if now.state is State.SUCCEEDED:  # its chain or batch has counted it, and must not again
-            return transitions.deleted(now.but(then="", seat=None, job="-"), clock.now())
         return now if now.deleted else transitions.deleted(now, clock.now())
 
     return _apply(record, edit)
@@ -112,7 +108,7 @@ def delete(record: Record) -> Record:
 
 def _apply(record: Record, edit: Callable[[Record], Record]) -> Record:
     changed = ledger.update(record, edit)
-    if changed.etag != record.etag and (changed.state in WAITING or changed.loose_ends):
+    if changed.etag != record.etag and (changed.state in WAITING or changed.needs_cleanup):
         with contextlib.suppress(ServiceError):  # the ledger has it, so the sweeper will go on
             wakeups.send([changed])
         backend.current().after_sending()

@@ -25,6 +25,10 @@ def paused() -> dict[str, Pause]:
     return {pause.queue: pause for pause in ledger.partition(Pause, "paused", 1000)}
 
 
+def is_paused(queue: str) -> bool:
+    return _get(queue) is not None
+
+
 def mark(queue: str) -> None:
     now = clock.now()
     ledger.overwrite([Pause(queue=queue, since=now)])

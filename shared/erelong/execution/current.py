@@ -40,7 +40,6 @@ class CurrentJob:
     max_attempts: int
     scheduled_for: datetime  # when it was first due
     context: Mapping[str, Any] = field(default_factory=dict)
-    batch_id: str | None = None  # the batch that it belongs to, or is a callback of
     depth: int = 0
     record: Record | None = field(default=None, repr=False)  # None under perform_now()
     secrets: set[str | bytes] = field(default_factory=set, repr=False)  # to cut out of error text
@@ -60,7 +59,6 @@ class CurrentJob:
             max_attempts=record.max_attempts,
             scheduled_for=clock.to_datetime(record.scheduled_for),
             context=record.context,
-            batch_id=record.seat.batch if record.seat else record.batch or None,
             depth=record.depth,
             record=record,
             progress=dict(record.progress),

@@ -27,16 +27,16 @@ class JobCrashed(Exception):
 
 
 def returned(result: object) -> Done:
-    """The work is done, so a result that cannot be kept is replaced by a note."""
+    """The work is done, so the job succeeds even if its result cannot be kept."""
     if result is None:
         return Done(NO_RESULT)
     try:
         data = to_json(msgspec.to_builtins(result, enc_hook=_model_dump, str_keys=True)).encode()
-        problem = "it is larger than 64 KiB" if len(data) > bounds.MAX_RESULT_BYTES else ""
+        problem = "is larger than 32 MiB" if len(data) > bounds.MAX_RESULT_BYTES else ""
     except (Exception, SystemExit):
-        problem = "it cannot be written as JSON"
+        problem = "cannot be written as JSON"
     if problem:
-        data = to_json(f"[a {type(result).__name__} result was not kept: {problem}]").encode()
+        return Done(NO_RESULT, error=f"It returned a {type(result).__name__} that {problem}.")
     return Done(msgspec.Raw(data))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from erelong.model import bounds, checks
 from erelong.model.errors import InvalidDefinition, quoted
-from erelong.util import clock
+from erelong.util import clock, ids
 from erelong.util.clock import Duration
 
 Backoff = Duration | Sequence[Duration] | Callable[[int], Duration]
@@ -81,6 +81,10 @@ class Limit:
     def __post_init__(self) -> None:
         checks.count("A Limit", self.count, bounds.MAX_SLOTS)
 
+    def rule(self, job: str) -> str:
+        """A digest that changes when a deploy changes the limit."""
+        return _rule(self.group or job, self.key, self.count)
+
 
 @dataclass(frozen=True)
 class Rate:
@@ -94,6 +98,15 @@ class Rate:
     def __post_init__(self) -> None:
         checks.count("A Rate", self.count, 10**9)
         checks.period("per", self.per)
+
+    def rule(self, job: str) -> str:
+        """A digest that changes when a deploy changes the rate."""
+        return _rule(self.group or job, self.key, self.count, clock.span(self.per))
+
+
+def _rule(scope: str, key: KeySource | None, *numbers: int) -> str:
+    name = getattr(key, "__name__", "a function") if callable(key) else key
+    return ids.derived(scope, str(name), *map(str, numbers), length=8)
 
 
 class Cron:

@@ -29,7 +29,7 @@ def as_stored(job: Any, data: bytes) -> Any:
         values = arguments.values(arguments.decode(data, foreign=False))
         job = copy.copy(job)
         vars(job).update(values)
-        job._retry_ids = ()
+        job._refused = ()
     return job
 
 
@@ -41,14 +41,14 @@ def in_thread(enqueue: Callable[[list[Any]], R], jobs: Iterable[Any]) -> Corouti
     distinct = {id(job): job for job in given if _is_job(job)}
     taken = {key: snapshot(job) for key, job in distinct.items()}
     for job in distinct.values():
-        job._retry_ids = ()  # the copy has them now, and gives back those that it does not use
+        job._refused = ()  # the copy has them now, and gives back those that it does not use
 
     async def run() -> R:
         try:
             return await asyncio.to_thread(enqueue, [taken.get(id(job), job) for job in given])
         finally:
             for key, job in distinct.items():
-                job._retry_ids += taken[key]._retry_ids
+                job._refused += taken[key]._refused
 
     return run()
 

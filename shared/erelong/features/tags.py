@@ -2,20 +2,22 @@
 
 import zlib
 from collections.abc import Sequence
+from typing import Self
 
-from erelong.model import bounds
-from erelong.model.document import Document, Key
+from erelong.engine import attachments
+from erelong.engine.extensions import Feature
+from erelong.model.document import Key
 from erelong.model.record import Record
-from erelong.model.states import FINISHED
 from erelong.store import ledger
-from erelong.util import ids, threads
+from erelong.util import clock, ids, threads
 
 _SHARDS = 8
 
 
-class Tagged(Document, frozen=True, kw_only=True):
+class Tagged(attachments.Attachment, frozen=True, kw_only=True):
+    prefix = "tag"
+
     tag: str
-    job_id: str
     until: int = 0
 
     def key(self) -> Key:
@@ -24,16 +26,24 @@ class Tagged(Document, frozen=True, kw_only=True):
     def expires_at(self) -> int:
         return self.until
 
+    def is_part_of(self, record: Record) -> bool:
+        return self.tag in record.tags
 
-def write(records: Sequence[Record]) -> None:
-    """Before a record is stored, and again once it has finished, so the rows expire with it."""
-    ledger.overwrite(
-        [
-            Tagged(tag=tag, job_id=record.id, until=_until(record))
-            for record in records
-            for tag in record.tags
-        ]
-    )
+    def lasting_until(self, moment: int) -> Self:
+        """If the job has not finished, its clean-up will set the time."""
+        return self.but(until=moment, check_at=0)
+
+
+class Tags(Feature):
+    def before_storing(self, records: Sequence[Record]) -> None:
+        ledger.overwrite([row for record in records for row in _rows(record)])
+
+    def clean_up(self, record: Record) -> Record:
+        """A deleted job's id may be used again, so its rows are left for the sweeper to check."""
+        until = record.but(needs_cleanup=False).expires_at()
+        rows = _rows(record)
+        ledger.overwrite(rows if record.deleted else [row.lasting_until(until) for row in rows])
+        return record
 
 
 def page(tag: str, size: int, after: str = "") -> tuple[list[str], str]:
@@ -44,9 +54,10 @@ def page(tag: str, size: int, after: str = "") -> tuple[list[str], str]:
     return job_ids, job_ids[-1] if len(job_ids) == size else ""
 
 
+def _rows(record: Record) -> list[Tagged]:
+    check_at = max(record.available_at, clock.now()) + attachments.FIRST_CHECK if record.tags else 0
+    return [Tagged(tag=tag, job_id=record.id, check_at=check_at) for tag in record.tags]
+
+
 def _partition(tag: str, shard: int) -> str:
     return f"tag:{ids.derived(tag)}:{shard % _SHARDS}"
-
-
-def _until(record: Record) -> int:
-    return record.finished_at + bounds.RETENTION if record.state in FINISHED else 0

@@ -1,6 +1,5 @@
 """The one-minute tick: digests, the sweeper and recurring jobs."""
 
-import os
 from typing import Any
 
 from erelong.engine.recovery import scheduler
@@ -8,4 +7,4 @@ from erelong.handlers.invocation import Event
 
 
 def handler(event: Event, context: Any) -> None:
-    scheduler.tick(cron=os.environ.get("ERELONG_RECURRING_JOBS") == "enabled")
+    scheduler.tick()

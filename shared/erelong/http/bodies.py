@@ -50,13 +50,11 @@ def draft(body: Any, idempotency_key: str | None) -> Draft:
         raise
     with current.context(**sent.context):
         made = drafts.draft(job.set(**sent.options, idempotency_key=idempotency_key))
-    if sent.max_attempts:
-        made.record = made.record.but(max_attempts=sent.max_attempts)
-    return made
+    return made.with_record(max_attempts=sent.max_attempts) if sent.max_attempts else made
 
 
 def query(event: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:
-    """A misspelt parameter is refused, since leaving it out would do something else."""
+    """The query's parameters. An unknown one is refused, since ignoring it changes the request."""
     given = event.get("queryStringParameters") or {}
     own = {name: value for name, value in given.items() if not name.startswith("X-Amz-")}
     for name in own.keys() - names:
@@ -66,7 +64,7 @@ def query(event: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:
 
 
 def fingerprint(body: Any) -> str:
-    """Equal for bodies that differ only in spacing and the order of keys."""
+    """A hash of the body that ignores spacing and the order of keys."""
     return ids.derived(
         msgspec.json.Encoder(order="sorted", decimal_format="number").encode(body).decode()
     )

@@ -6,7 +6,7 @@ from aws_lambda_powertools.event_handler import Response
 
 from erelong import enqueueing
 from erelong.engine.enqueue import drafts, outside
-from erelong.engine.enqueue.drafts import Draft
+from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.http import bodies, idempotency, schemas
 from erelong.http.problems import Problem, respond, status_of
 from erelong.model import bounds, checks
@@ -17,9 +17,8 @@ from erelong.util import ids
 def one(event: dict[str, Any]) -> Response[str]:
     bodies.query(event, ())
     body, key = bodies.read_json(event), _key(event)
-    draft = bodies.draft(body, key)
-    _enqueue([draft], key, body)
-    return respond(202, _accepted(draft), Location=f"/jobs/{draft.record.id}")
+    [accepted] = _enqueue([bodies.draft(body, key)], key, body)
+    return respond(202, accepted, Location=f"/jobs/{accepted.id}")
 
 
 def many(event: dict[str, Any]) -> Response[str]:
@@ -47,8 +46,7 @@ def many(event: dict[str, Any]) -> Response[str]:
             raise
     if dry_run == "true":
         return respond(200, schemas.ValidJobs(len(todo)))
-    _enqueue(todo, key, body)
-    return respond(202, schemas.AcceptedJobs([_accepted(draft) for draft in todo]))
+    return respond(202, schemas.AcceptedJobs(_enqueue(todo, key, body)))
 
 
 def _key(event: dict[str, Any]) -> str | None:
@@ -60,24 +58,26 @@ def _key(event: dict[str, Any]) -> str | None:
     return checks.text("Idempotency-Key", key, bounds.MAX_KEY_LENGTH)
 
 
-def _enqueue(todo: list[Draft], key: str | None, body: Any) -> None:
+def _enqueue(todo: list[Draft], key: str | None, body: Any) -> list[schemas.Accepted]:
     fingerprint = bodies.fingerprint(body) if key else ""
     if key:
         drafts.check_queues(todo)
-        idempotency.claim(key, fingerprint, todo)
+        todo = idempotency.claim(key, fingerprint, todo)
+    receipts: list[Receipt] = []
     try:
-        enqueueing.enqueue_drafts(todo)
+        enqueueing.enqueue_drafts(todo, receipts=receipts)
     except enqueueing.EnqueueError as error:
-        accepted = {handle.id for handle in error.accepted}
+        accepted = {n: _accepted(one) for n, one in enumerate(receipts) if not one.error}
         raise Problem(
             503,
             "AWS refused some or all of the jobs. With an Idempotency-Key, send the same request "
             "again. Without one, send those that are listed as rejected.",
-            accepted=[_accepted(draft) for draft in todo if draft.record.id in accepted],
-            rejected=[n for n, draft in enumerate(todo) if draft.record.id not in accepted],
+            accepted=list(accepted.values()),
+            rejected=[n for n in range(len(todo)) if n not in accepted],
         ) from error
-    idempotency.check(fingerprint, [draft for draft in todo if not draft.unique])
+    idempotency.check(fingerprint, receipts)
+    return [_accepted(receipt) for receipt in receipts]
 
 
-def _accepted(draft: Draft) -> schemas.Accepted:
-    return schemas.Accepted(draft.record.id, draft.record.state, draft.created)
+def _accepted(receipt: Receipt) -> schemas.Accepted:
+    return schemas.Accepted(receipt.record.id, receipt.record.state, receipt.created)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from erelong.engine.enqueue.drafts import Draft
+from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.model import bounds
 from erelong.model.document import Document, Key
 from erelong.model.errors import KeyReused
@@ -24,20 +24,18 @@ class Request(Document, frozen=True, kw_only=True):
         return self.until
 
 
-def claim(key: str, fingerprint: str, drafts: Sequence[Draft]) -> None:
+def claim(key: str, fingerprint: str, drafts: Sequence[Draft]) -> list[Draft]:
     """Before anything is enqueued. It covers bodies that name other jobs, or more of them."""
     due = max((draft.record.available_at for draft in drafts), default=clock.now())
     request = Request(name=ids.derived(key), fingerprint=fingerprint, until=due + bounds.RETENTION)
     first = ledger.change(ledger.get(Request, request.key()), lambda found: found or request)
     if first and first.fingerprint != fingerprint:
         raise KeyReused(_REUSED)
-    for draft in drafts:
-        draft.record = draft.record.but(fingerprint=fingerprint)
+    return [draft.with_record(fingerprint=fingerprint) for draft in drafts]
 
 
-def check(fingerprint: str, drafts: Sequence[Draft]) -> None:
+def check(fingerprint: str, receipts: Sequence[Receipt]) -> None:
     """Afterwards, since a job that retried for long or died outlives its request's row."""
-    if fingerprint and any(
-        d.record.fingerprint not in ("", fingerprint) for d in drafts if d.known_id
-    ):
+    keyed = (one.record for one in receipts if one.draft.known_id and not one.draft.key)
+    if fingerprint and any(record.fingerprint not in ("", fingerprint) for record in keyed):
         raise KeyReused(_REUSED)

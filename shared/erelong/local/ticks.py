@@ -12,7 +12,8 @@ from erelong.local.template import ACCOUNT, REGION
 from erelong.util import clock
 
 _FUNCTION = "Scheduler"
-_GRACE = {str(lane): grace for lanes, grace, _ in sweeper.DUTIES.values() for lane in lanes}
+_GRACE = {str(lane): one.grace for one in sweeper.duties() if not one.every for lane in one.lanes}
+_EVERY = {str(lane): one.every for one in sweeper.duties() if one.every for lane in one.lanes}
 
 
 class Ticks:
@@ -20,13 +21,15 @@ class Ticks:
         self._functions, self._ledger, self._cron = functions, ledger, cron
         self._last = 0
         self._crons: set[Cron] = set()  # those that the scheduler has seen
+        self._watched: set[object] = set()  # the blocked jobs, and the classes that they wait on
+        self._changed_at = 0
 
     def next_at(self) -> int | None:
-        times = [
-            self._when(at + _GRACE[lane]) for lane, at in self._ledger.listed() if lane in _GRACE
-        ]
+        listed = self._ledger.listed()
+        times = [self._when(at + _GRACE[lane]) for lane, at in listed if lane in _GRACE]
+        times += self._rechecks({entry for entry in listed if entry[0] in _EVERY})
         crons = self._recurring()
-        if crons - self._crons:
+        if crons != self._crons:
             return clock.now()
         times += [next(cron.after(self._last)) for cron in crons]
         if not times:
@@ -50,6 +53,15 @@ class Ticks:
         if _FUNCTION in dict(self._functions.triggers("Schedule", "ScheduleV2")):
             with contextlib.suppress(FunctionFailed):
                 self._functions.invoke(_FUNCTION, event)
+
+    def _rechecks(self, blocked: set[tuple[str, int]]) -> list[int]:
+        """Blocked jobs get ever fewer ticks, until there are new ones or a class is replaced."""
+        if not (watched := {*blocked, *registry.public()}) <= self._watched:
+            self._changed_at = clock.now()
+        self._watched = watched
+        since = max(self._last, self._changed_at)
+        quiet = (since - self._changed_at) // 4
+        return [since + max(_EVERY[lane], quiet) for lane in {lane for lane, _ in blocked}]
 
     def _when(self, due: int) -> int:
         """What the last tick left overdue, such as a paused queue's jobs, gets ever fewer ticks."""

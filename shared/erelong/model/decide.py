@@ -11,9 +11,10 @@ from erelong.model.states import FINISHED, State
 
 
 class Decision(Enum):
-    DROP = auto()  # nothing is left to do, or something else will wake the job
-    FINALIZE = auto()  # finished, with loose ends
+    DROP = auto()  # nothing is left to do
+    FINALIZE = auto()  # finished, and needs its clean-up
     REPORT = auto()  # dead: to the dead-letter queue
+    RECHECK = auto()  # blocked: whatever unblocks the job will wake it
     WAIT = auto()  # not due: send it on its way for the rest of the wait
     LEAVE = auto()  # running: look again later
     RECOVER = auto()  # running, but the lease is over: that attempt crashed
@@ -24,11 +25,11 @@ def decide(record: Record | None, now: int) -> Decision:
     if record is None:
         return Decision.DROP
     if record.state in FINISHED:
-        return Decision.FINALIZE if record.loose_ends else Decision.DROP
+        return Decision.FINALIZE if record.needs_cleanup else Decision.DROP
     if record.state is State.DEAD:
         return Decision.DROP if record.reported else Decision.REPORT
     if record.state is State.RUNNING:
         return Decision.LEAVE if now < record.lease_until else Decision.RECOVER
-    if record.held:
-        return Decision.DROP
+    if record.blocked and not record.blocked.until:
+        return Decision.RECHECK
     return Decision.WAIT if now < record.due_at else Decision.RUN

@@ -4,16 +4,15 @@ import hashlib
 import zlib
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from erelong.model.errors import ErelongError
+from erelong.model import formats
+from erelong.model.errors import NewerFormat
 from erelong.util import ids
 from erelong.util.text import to_json
-
-FORMAT = 1
 
 # A DynamoDB partition takes 1,000 writes a second, and a job enters and leaves each lane once.
 SHARDS = 32
@@ -30,12 +29,14 @@ class Lane(StrEnum):
     DISCARDED = "discarded"
     CANCELLED = "cancelled"
     DEAD = "dead"
-    HELD = "held"  # scheduled, behind another job
-    PARKED = "parked"  # queued, behind a concurrency limit
+    BLOCKED = "held"  # scheduled, until something unblocks it
+    BLOCKED_DUE = "parked"  # the same, but queued: it is due, so its wait counts as lag
+    BLOCKED_UNTIL = "blocked"  # scheduled, until something unblocks it or its time comes
     UNREPORTED = "unreported"  # dead, with the alert or the hooks still to come
-    CLOSING = "closing"  # finished, with loose ends
-    SLOTS = "slots"  # concurrency limits in use
+    CLEANUP = "closing"  # finished, with its clean-up still to come
+    LIMITS = "slots"  # concurrency limits in use
     CAUSES = "causes"  # causes of death that are being alerted
+    ATTACHMENTS = "attachments"  # rows and S3 objects that must go when a job's record does
 
     def shard(self, number: int) -> str:
         return f"{self}#{number % SHARDS}"
@@ -94,6 +95,14 @@ class Document(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         """When DynamoDB may delete this document. Zero is never."""
         return 0
 
+    def stored(self) -> dict[str, Any]:
+        """The members of its JSON. `v` is the lowest format that can handle them."""
+        return {**formats.fields(msgspec.json.encode(self)), "v": 1}
+
+    @classmethod
+    def from_stored(cls, body: str) -> Self:
+        return msgspec.json.decode(body, type=cls)
+
     def but(self, **changes: object) -> Self:
         return replace(self, **changes)
 
@@ -107,19 +116,20 @@ def digest(body: str) -> str:
 
 def next_version(old: Document | None, new: D) -> tuple[D, Row]:
     """`new` as the successor of `old`, and the row that stores it."""
-    new = new.but(v=FORMAT, version=old.version + 1 if old else 1, writer=ids.random(12), etag="")
-    body, key = to_json(new), new.key()
+    new = new.but(v=1, version=old.version + 1 if old else 1, writer=ids.random(12), etag="")
+    stored = new.stored()
+    body, key = to_json(stored), new.key()
     etag = digest(body)
     shard = place = ""
     if listing := new.listing():
         shard = listing[0].shard(zlib.crc32("".join(key).encode()))
         place = position(listing[1], key)
-    return new.but(etag=etag), Row(key, body, etag, shard, place, new.summary(), new.expires_at())
+    row = Row(key, body, etag, shard, place, new.summary(), new.expires_at())
+    return new.but(v=stored["v"], etag=etag), row
 
 
 def from_row(kind: type[D], row: Row) -> D:
-    document = msgspec.json.decode(row.body, type=kind)
-    if document.v > FORMAT:
-        # Writing it back would drop whatever the newer format added.
-        raise ErelongError(f"{row.key.partition} has format {document.v}. Upgrade Erelong.")
-    return document.but(etag=row.etag)
+    # Before the fields, whose types a newer format may have changed.
+    if (stamp := msgspec.json.decode(row.body, type=Document).v) > formats.LATEST:
+        raise NewerFormat(f"{row.key.partition} has format {stamp}. Upgrade Erelong.")
+    return kind.from_stored(row.body).but(etag=row.etag)

@@ -24,7 +24,7 @@ class UnknownJob(InvalidJob):
 
 
 class KeyReused(InvalidJob):
-    """An HTTP idempotency key came back with a different request."""
+    """An idempotency key came back with a different request, chain or batch."""
 
 
 class JobNotFound(ErelongError, LookupError):
@@ -33,6 +33,14 @@ class JobNotFound(ErelongError, LookupError):
 
 class RecordNotFound(ErelongError, LookupError):
     """An application object named by a GlobalID no longer exists."""
+
+
+class NewerFormat(ErelongError):
+    """A later release of Erelong wrote this, and this release must leave it alone."""
+
+
+class ResultNotKept(ErelongError):
+    """A job succeeded, but what it returned could not be stored."""
 
 
 class ServiceError(ErelongError):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from erelong.model.document import FORMAT, digest
-from erelong.model.errors import InvalidJob
+from erelong.model import formats
+from erelong.model.document import digest
+from erelong.model.errors import NewerFormat
 from erelong.model.record import Record
 from erelong.util import ids
 from erelong.util.text import to_json
@@ -35,7 +36,7 @@ class Bundle(NamedTuple):
 
 
 class Marker(NamedTuple):
-    """The sweeper's probe: when it arrives, what was sent before it has been consumed."""
+    """The sweeper sends this. When it arrives, what was sent before it has been consumed."""
 
     sent_at: int
     tenant: str
@@ -47,11 +48,15 @@ class Foreign(NamedTuple):
     body: str
 
 
-class Unreadable(NamedTuple):
-    reason: str
+Message = Call | Bundle | Marker | Foreign
+
+_FORMAT = 1  # every release can handle these
 
 
-Message = Call | Bundle | Marker | Foreign | Unreadable
+class _Stamp(msgspec.Struct):
+    v: int
+    id: object = None
+    job: object = None
 
 
 class _Own(msgspec.Struct, omit_defaults=True):
@@ -65,44 +70,40 @@ class _Own(msgspec.Struct, omit_defaults=True):
 
 
 def call(job_id: str) -> str:
-    return to_json(_Own(FORMAT, id=job_id))
+    return to_json(_Own(_FORMAT, id=job_id))
 
 
 def first_call(record: Record) -> str:
-    """The record itself, which saves the consumer a read."""
-    return to_json(record.but(etag=""))
+    """The record itself, which saves the consumer a read. Format 1 would bury a newer one."""
+    return to_json(record.but(etag="").stored()) if record.v == _FORMAT else call(record.id)
 
 
 def dead_letter(record: Record) -> str:
-    return to_json(_Own(FORMAT, id=record.id, dead_version=record.version))
+    return to_json(_Own(_FORMAT, id=record.id, dead_version=record.version))
 
 
 def bundle(wakes: list[Wake]) -> str:
-    return to_json(_Own(FORMAT, wakes=wakes))
+    return to_json(_Own(_FORMAT, wakes=wakes))
 
 
 def marker(sent_at: int, tenant: str) -> str:
-    return to_json(_Own(FORMAT, marker=sent_at, tenant=tenant))
+    return to_json(_Own(_FORMAT, marker=sent_at, tenant=tenant))
 
 
 def parse(body: str) -> Message:
-    """Never raises: what cannot be read is `Unreadable`."""
+    """Raises `NewerFormat` for a later release's message, which must be handed back."""
     try:
         return _own(body) or Foreign(body)
-    except ValueError as error:
-        return Unreadable(f"The message is not a job: {error}")
-    except RecursionError:
-        return Unreadable("The message is not a job: it is nested too deeply")
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return Foreign(body)
 
 
 def _own(body: str) -> Message | None:
-    try:
-        own = msgspec.json.decode(body, type=_Own)
-        copy = msgspec.json.decode(body, type=Record) if own.job else None
-    except msgspec.DecodeError:
-        return None
-    if own.v != FORMAT:
-        raise InvalidJob(f"its format is {own.v}, and this release reads format {FORMAT}")
+    stamp = msgspec.json.decode(body, type=_Stamp)
+    if stamp.v > formats.LATEST and (ids.is_valid(stamp.id) or stamp.job is None):
+        raise NewerFormat(f"The message has format {stamp.v}. Upgrade Erelong.")
+    own = msgspec.json.decode(body, type=_Own)
+    copy = Record.from_stored(body) if own.job else None
     if ids.is_valid(own.id):
         # The claim expects this digest, so a copy that differs from the ledger's is never used.
         return Call(own.id, own.dead_version > 0, copy and copy.but(etag=digest(body)))

@@ -7,6 +7,8 @@ from erelong.model.failure import Failure
 
 class Done(msgspec.Struct, frozen=True, tag="done"):
     result: msgspec.Raw
+    blob: str = ""  # the S3 key of a result too large for the record
+    error: str = ""  # why the result could not be kept
 
 
 class Retried(msgspec.Struct, frozen=True, tag="retry"):

@@ -1,34 +1,32 @@
 """The ledger's record of one job. It alone says what happens to the job next."""
 
 from collections.abc import Mapping
+from typing import Any, Self
 
 import msgspec
 
-from erelong.model import bounds
+from erelong.model import bounds, formats
 from erelong.model.document import Document, Key, Lane
 from erelong.model.failure import Failure
-from erelong.model.states import FINISHED, State
+from erelong.model.states import FINISHED, WAITING, Block, State
 from erelong.util import ids
 
 NO_DATA = msgspec.Raw(b"{}")
 NO_RESULT = msgspec.Raw(b"null")
 BUILT_IN = "erelong."  # the prefix of built-in jobs' names
-GATE = "erelong.Batch"  # the records that mark a batch's start and its end. They never run
 UNREADABLE = "(unreadable)"  # the name given to a message that is not a job
+
+# All that a message may set. Anyone who can send one gets no other powers by it.
+_SET_BY_A_MESSAGE = (
+    *("v", "version", "writer", "etag", "id", "job", "data", "queue", "enqueued_at"),
+    *("scheduled_for", "available_at", "sensitive", "max_attempts", "deadline", "context"),
+    *("tenant", "depth", "overlapped", "alert"),
+)
 
 
 def is_record(key: Key) -> bool:
     """Every other kind of document has a colon in its partition, or an item of its own."""
     return key == Key(key.partition) and ids.is_valid(key.partition)
-
-
-class Seat(msgspec.Struct, frozen=True, array_like=True):
-    """A job's place in a batch."""
-
-    batch: str
-    index: int
-    size: int
-    awaited: bool = False  # a callback may read its record, long after it has finished
 
 
 class Record(Document, frozen=True, kw_only=True):
@@ -55,14 +53,6 @@ class Record(Document, frozen=True, kw_only=True):
     adopted: bool = False  # a second enqueue matched it, so the first may not withdraw it
     fingerprint: str = ""  # of the HTTP request that gave its idempotency key
 
-    # Chains and batches
-    held: bool = False  # waits for another job to release it
-    then: str = ""  # the job that this one's success releases
-    seat: Seat | None = None
-    batch: str = ""  # the batch that this job is a callback or a gate of
-    size: int = 0  # a gate's: how many members the batch has
-    fanned: int = 0  # a gate's: how many of them it has released or cancelled
-
     # The latest attempt
     attempts: int = 0
     owner: str = ""  # the token of its claim
@@ -80,10 +70,8 @@ class Record(Document, frozen=True, kw_only=True):
     suspect: bool = False  # was running when a process died, so now runs alone
 
     # Waiting
+    blocked: Block | None = None  # it stays on a job that is cancelled while it is blocked
     cancelling: bool = False
-    slots: str = ""  # the concurrency limit that it waits for a slot of
-    parked: bool = False
-    booked: str = ""  # the rate limit that has set `available_at` aside for it
     unknown_since: int = 0
     bounces: int = 0
     sweeps: int = 0
@@ -91,8 +79,11 @@ class Record(Document, frozen=True, kw_only=True):
 
     # The end
     result: msgspec.Raw = NO_RESULT
+    result_blob: str = ""  # the S3 key of a result too large for `result`
+    result_error: str = ""  # why what the job returned could not be kept
     finished_at: int = 0
-    loose_ends: bool = False  # finished, but its blob, tags, slot or successors are not seen to
+    needs_cleanup: bool = msgspec.field(default=False, name="loose_ends")
+    kept_for: int = 0  # how long the finished record lasts, if that is not the usual time
     deleted: bool = False  # a tombstone
     alert: bool = True
     alerted: bool = False
@@ -102,6 +93,8 @@ class Record(Document, frozen=True, kw_only=True):
     reported: bool = False
     redriven_at: tuple[int, ...] = ()
 
+    extra: dict[str, Any] = {}  # the features' fields. Each reads its own through an `Extension`
+
     def key(self) -> Key:
         return Key(self.id)
 
@@ -109,6 +102,11 @@ class Record(Document, frozen=True, kw_only=True):
     def due_at(self) -> int:
         """The earliest time for an attempt. A timed-out one may outlive its outcome."""
         return max(self.available_at, self.lease_until)
+
+    @property
+    def waits_for(self) -> Block | None:
+        """What the job is blocked by, unless it has ended."""
+        return self.blocked if self.state in WAITING else None
 
     @property
     def outcome_unknown(self) -> bool:
@@ -121,10 +119,9 @@ class Record(Document, frozen=True, kw_only=True):
 
     @property
     def fits_a_message(self) -> bool:
-        """Whether a message may create it. Anyone who can send one gets no extra powers by it."""
-        in_a_flow = self.held, self.then, self.seat, self.batch
-        powers = *in_a_flow, self.blob, self.slots, self.booked, self.tags
-        plain = not (any(powers) or self.job.startswith(BUILT_IN) or self.finished_at)
+        """Whether a message may create it."""
+        allowed = {name: getattr(self, name) for name in _SET_BY_A_MESSAGE}
+        plain = self == Record(state=State.QUEUED, **allowed) and not self.job.startswith(BUILT_IN)
         return plain and len(self.data) <= bounds.INLINE_ARGUMENT_BYTES
 
     def stopped(self, now: int) -> bool:
@@ -132,15 +129,18 @@ class Record(Document, frozen=True, kw_only=True):
         return self.state is State.CANCELLED and self.lease_until <= now
 
     def listing(self) -> tuple[Lane, int] | None:
-        if self.loose_ends:
-            return Lane.CLOSING, max(self.finished_at, self.sweep_at)
+        if self.needs_cleanup:
+            return Lane.CLEANUP, max(self.finished_at, self.sweep_at)
         if self.deleted:
             return None
         if self.state is State.DEAD and not self.reported:
             return Lane.UNREPORTED, max(self.finished_at, self.sweep_at)
         if self.finished_at:
             return Lane(self.state), self.finished_at
-        lane = Lane.HELD if self.held else Lane.PARKED if self.parked else Lane(self.state)
+        lane = Lane(self.state)
+        if self.blocked:
+            lane = Lane.BLOCKED_DUE if self.state is State.QUEUED else Lane.BLOCKED
+            lane = Lane.BLOCKED_UNTIL if self.blocked.until else lane
         return lane, max(self.due_at, self.sweep_at)
 
     def summary(self) -> Mapping[str, str]:
@@ -152,7 +152,28 @@ class Record(Document, frozen=True, kw_only=True):
         return summary
 
     def expires_at(self) -> int:
-        if self.state not in FINISHED or self.loose_ends:
+        if self.state not in FINISHED or self.needs_cleanup:
             return 0
-        for_callbacks = self.job == GATE or (self.seat and self.seat.awaited)
-        return self.finished_at + (bounds.LONG_RETENTION if for_callbacks else bounds.RETENTION)
+        return self.finished_at + (self.kept_for or bounds.RETENTION)
+
+    def stored(self) -> dict[str, Any]:
+        return formats.record_to_stored(super().stored())
+
+    @classmethod
+    def from_stored(cls, body: str) -> Self:
+        record = super().from_stored(body)
+        missed = formats.record_from_stored(body, cls.__struct_encode_fields__)
+        return record.but(**missed) if missed else record
+
+
+class Extension(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The fields that one feature keeps in a job's record. Each needs a default."""
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        return msgspec.convert(record.extra, cls)
+
+    def on(self, record: Record) -> Record:
+        """The record with these in place of the feature's earlier fields."""
+        others = {k: v for k, v in record.extra.items() if k not in self.__struct_encode_fields__}
+        return record.but(extra={**others, **msgspec.json.decode(msgspec.json.encode(self))})

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from erelong.model import bounds
 from erelong.model.failure import Failure, appended
 from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed
-from erelong.model.record import GATE, NO_DATA, NO_RESULT, Record
-from erelong.model.states import WAITING, State
+from erelong.model.record import NO_DATA, NO_RESULT, Record
+from erelong.model.states import FINISHED, WAITING, Block, State
 from erelong.util import clock
 
-_FRESH = {"parked": False, "booked": "", "bounces": 0, "sweeps": 0, "sweep_at": 0}
+_FRESH = {"blocked": None, "bounces": 0, "sweeps": 0, "sweep_at": 0}
 _REDRIVES_KEPT = 20
 
 
@@ -28,7 +28,6 @@ def claimed(record: Record, now: int, *, owner: str, until: int, alone: bool, lo
         lease_until=until,
         alone=alone,
         log=log,
-        slots="",
         unknown_since=0,
     )
 
@@ -38,8 +37,9 @@ def settled(record: Record, outcome: Outcome, now: int, *, lingering: bool = Fal
     if not lingering:
         record = record.but(lease_until=0)
     match outcome:
-        case Done(result):
-            return finished(record.but(result=result), State.SUCCEEDED, now)
+        case Done(result, blob, error):
+            done = record.but(result=result, result_blob=blob, result_error=error)
+            return finished(done, State.SUCCEEDED, now)
         case Discarded(failure):
             return finished(_failed(record, failure), State.DISCARDED, now)
         case Buried(failure):
@@ -69,15 +69,27 @@ def postponed(record: Record, until: int, now: int, state: State | None = None) 
     return record.but(**_FRESH, state=state or waiting_state(until, now), available_at=until)
 
 
+def blocked(record: Record, block: Block, now: int, *, due: bool = False) -> Record:
+    """The one way that a job waits for anything but a time. `due` counts the wait as lag."""
+    if record.cancelling:
+        return finished(record, State.CANCELLED, now)
+    state, until = State.QUEUED if due else State.SCHEDULED, block.until or record.available_at
+    return record.but(**_FRESH).but(state=state, blocked=block, available_at=until)
+
+
+def unblocked(record: Record, now: int, at: int | None = None) -> Record:
+    """The job is due `at` that time or, by default, at once. The caller then wakes or runs it."""
+    return postponed(record, min(record.available_at, now) if at is None else at, now)
+
+
 def buried(record: Record, failure: Failure, now: int) -> Record:
     return _failed(record, failure).but(**_FRESH, state=State.DEAD, finished_at=now)
 
 
 def finished(record: Record, state: State, now: int) -> Record:
-    ends = (record.blob, record.tags, record.slots, record.then, record.seat, record.job == GATE)
-    unused = record.booked if record.available_at > now else ""
     ended = record.but(**_FRESH, state=state, finished_at=now, progress={})
-    return ended.but(booked=unused, loose_ends=any((*ends, unused)))
+    needs_cleanup = bool(record.blob or record.tags or record.extra)
+    return ended.but(blocked=record.waits_for, needs_cleanup=needs_cleanup)
 
 
 def cancelled(record: Record, now: int) -> Record:
@@ -88,22 +100,16 @@ def cancelled(record: Record, now: int) -> Record:
 
 def deleted(record: Record, now: int) -> Record:
     """A tombstone, which stops a late first message from creating the job again."""
+    if record.state in FINISHED:  # its features have dealt with its end, and must not again
+        record = record.but(extra={})
     emptied = record.but(deleted=True, data=NO_DATA, errors=(), result=NO_RESULT, context={})
-    return finished(emptied, State.CANCELLED, now)
+    ended = finished(emptied, State.CANCELLED, now)
+    return ended.but(needs_cleanup=ended.needs_cleanup or bool(record.result_blob))
 
 
 def withdrawn(record: Record, now: int) -> Record:
-    """Its enqueue failed. A second try uses the same ids and tag rows, so they are left alone."""
-    return deleted(record.but(job="", then="", seat=None, tags=()), now)
-
-
-def released(record: Record, now: int) -> Record:
-    """What it was held behind has succeeded. Its own delay, if it has one, starts now."""
-    if record.job == GATE:
-        return finished(record.but(held=False), State.SUCCEEDED, now)
-    due = now + record.available_at - record.enqueued_at
-    due = max(due, record.scheduled_for)
-    return postponed(record.but(held=False, scheduled_for=due), due, now)
+    """Its enqueue failed. A second try uses the same id and tag rows, so those are left alone."""
+    return deleted(record.but(job="", extra={}, tags=()), now)
 
 
 def redriven(record: Record, now: int) -> Record:

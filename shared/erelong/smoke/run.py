@@ -26,7 +26,7 @@ class _Failed(ErelongError):
 
 
 class Smoke:
-    """The probes travel side by side."""
+    """One smoke test. All its probe jobs are in progress at the same time."""
 
     def __init__(self, queue: str, timeout: float) -> None:
         self._queue, self._timeout = queue, timeout
@@ -56,7 +56,7 @@ class Smoke:
                 except ErelongError as error:
                     yield Finding(name, "failed", str(error), fix)
         finally:
-            for job_id in self._ids:  # or one that is stuck would die, and alert, hours later
+            for job_id in self._ids:  # a stuck probe would otherwise alert hours later
                 with contextlib.suppress(ErelongError):
                     actions.cancel(queries.find(job_id))
 
@@ -65,12 +65,9 @@ class Smoke:
         return job_id
 
     def _through_timer(self) -> str:
-        """`enqueue` would use the timer only for a wait of over 15 minutes."""
-        draft = drafts.draft(Probe().set(queue=self._queue, delay=_DELAY))
-        storing.store([draft])
-        if draft.error:
-            raise draft.error
-        job_id, due = self._sent(draft.record.id), draft.record.available_at
+        """Start a timer directly, since `enqueue` uses one only for a wait of over 15 minutes."""
+        record = storing.store_one(drafts.draft(Probe().set(queue=self._queue, delay=_DELAY)))
+        job_id, due = self._sent(record.id), record.available_at
         backend.current().timers.start(f"smoke-{job_id}", due, self._queue, messages.call(job_id))
         return job_id
 

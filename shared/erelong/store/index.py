@@ -11,7 +11,7 @@ from erelong.util import threads
 
 FOREVER = 10**17 - 2
 
-_NEVER_SWEPT = (Lane.SUCCEEDED, Lane.DISCARDED, Lane.CANCELLED, Lane.DEAD, Lane.HELD)
+_NEVER_SWEPT = (Lane.SUCCEEDED, Lane.DISCARDED, Lane.CANCELLED, Lane.DEAD, Lane.BLOCKED)
 
 
 class Page(NamedTuple):

@@ -51,7 +51,7 @@ def prepared(old: D | None, new: D, *, patience: float = 0) -> tuple[D, Callable
 
     def write() -> None:
         try:
-            _tried(lambda: table.put(row, old.etag if old else None), patience)
+            patiently(lambda: table.put(row, old.etag if old else None), patience)
         except Conflict as conflict:
             if conflict.current is None:
                 raise Changed(None) from None
@@ -81,7 +81,7 @@ def change(
 def update(job: Record, edit: Callable[[Record], Record], *, patience: float = 0) -> Record:
     """`change` for a record. One that has expired meanwhile counts as a tombstone."""
     latest = change(job, lambda current: current and edit(current), patience=patience)
-    return latest or job.but(deleted=True, loose_ends=False)
+    return latest or job.but(deleted=True, needs_cleanup=False)
 
 
 def overwrite(documents: Sequence[D]) -> None:
@@ -98,7 +98,8 @@ def remove(old: D) -> bool:
     return True
 
 
-def _tried(write: Callable[[], None], patience: float) -> None:
+def patiently(write: Callable[[], None], patience: float) -> None:
+    """Try `write` again and again, for as many seconds as `patience`."""
     give_up, pause = clock.now() + clock.span(patience), 0.02
     while True:
         try:

@@ -1,13 +1,13 @@
-"""The test adapter's assertions, and performing what it holds."""
+"""Asserting on the jobs that the test adapter has captured, and running them."""
 
 import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from erelong.adapters import MemoryAdapter
+from erelong.features.workflows.links import GATE
 from erelong.job import Job
 from erelong.model import checks
-from erelong.model.record import GATE
 from erelong.model.states import WAITING, State
 from erelong.store import backend
 from erelong.testing.matching import CapturedJob, Expectation
@@ -41,7 +41,7 @@ class Jobs:
 
     @property
     def performed(self) -> list[CapturedJob]:
-        """The jobs that have run at least once, however that went."""
+        """The jobs that have run at least once, whether they succeeded or failed."""
         return [job for job in self.all if job.record.started_at]
 
     @property
@@ -109,7 +109,7 @@ class Jobs:
 
 @contextlib.contextmanager
 def capture_jobs() -> Iterator[Jobs]:
-    """Use a fresh test adapter inside the block. The `jobs` fixture is this."""
+    """Use a fresh test adapter inside the block. The `jobs` fixture calls this."""
     adapter, offset = MemoryAdapter(), clock.offset
     try:
         with backend.using(adapter.backend):

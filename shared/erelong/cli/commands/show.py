@@ -22,7 +22,7 @@ def show(
     as_json: options.AsJson = False,
 ) -> None:
     """Show one job: its arguments, timeline, errors and result, and where its logs are."""
-    job = detail(job_id)
+    job = detail(job_id, whole_result=True)
     if as_json:
         return output.as_json(job)
     output.table([[name, value] for name, value in _facts(job).items() if value])
@@ -42,6 +42,8 @@ def show(
             output.say(f"Logs: {_logs(error['logs'])}", _IN)
         if error["traceback"]:
             output.say(error["traceback"].rstrip(), _IN * 2)
+    if job["result_note"]:
+        output.say(f"\nNo result. {job['result_note']}")
     if job["result"] is not None:
         output.heading("Result")
         output.say(_json(job["result"]), _IN)

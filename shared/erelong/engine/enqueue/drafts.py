@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from erelong.engine import extensions
 from erelong.execution import events, rules, secrets
 from erelong.execution.current import current_context, running_job
 from erelong.execution.fields.codec import Mismatch
@@ -26,21 +27,54 @@ from erelong.util.text import to_json
 _GROUP_ID = re.compile(r"[!-~]{1,128}")  # what SQS takes as a MessageGroupId
 
 
-@dataclass(slots=True)
-class Draft:
+@dataclass(frozen=True)
+class SharedKey:
+    """A key that a feature gives to a job, and that an earlier job may hold already."""
+
+    name: str
+
+    def holder(self, draft: "Draft") -> tuple[str, Record | None]:
+        """The id that holds the key now, and its record if it has one. That job is kept."""
+        raise NotImplementedError
+
+
+class Draft(msgspec.Struct, frozen=True):
+    """What an enqueue asks for: a checked job that is not stored yet."""
+
     job: Any  # None for a batch's gate, and for a job whose class is not at hand
     record: Record
     blob: bytes = b""
     known_id: bool = False  # the id may be in the ledger already
-    retried: bool = False  # the id is that of an enqueue that AWS refused
-    unique: str = ""  # the name of its uniqueness lock, and how long that holds
-    unique_for: int = 0
-    handle: Any = None  # one that was given out early, which `commits.send` brings up to date
-    # How it went
+    first_tried_at: int = 0  # if an earlier enqueue of this job object was refused
+    key: SharedKey | None = None
+
+    @property
+    def may_match(self) -> bool:
+        return self.known_id or self.key is not None
+
+    def but(self, **changes: object) -> "Draft":
+        return msgspec.structs.replace(self, **changes)
+
+    def with_record(self, **changes: object) -> "Draft":
+        return self.but(record=self.record.but(**changes))
+
+
+@dataclass(slots=True)
+class Receipt:
+    """What became of a draft."""
+
+    draft: Draft
+    record: Record  # as it was stored, or the earlier job that it matched
     created: bool = True
     written: bool = False  # its write was tried, and may have taken effect
     withdrawn: bool = False
     error: ServiceError | None = None
+
+    @property
+    def is_new(self) -> bool:
+        """Accepted, and stored by this enqueue or by a refused one of the same job object."""
+        ours = self.created or 0 < self.draft.first_tried_at <= self.record.enqueued_at
+        return ours and not self.error
 
 
 def draft(job: Any) -> Draft:
@@ -68,10 +102,9 @@ def _checked(job: Any, spec: Spec) -> Draft:
         context=_context(job),
         tenant=_tenant(job, spec),
     )
-    made.job = job
-    if spec.unique_for:
-        made.unique_for = spec.unique_for
-        made.unique = spec.key(job, spec.unique_key or spec.arguments.values)
+    made = made.but(job=job)
+    for feature in extensions.features:
+        made = feature.on_enqueue(made)
     return made
 
 

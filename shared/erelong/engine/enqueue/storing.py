@@ -1,43 +1,55 @@
-"""Writing new records, after what they point to: their blobs and their tags."""
+"""Writing new records, after what they point to: their arguments in S3, and the features' rows."""
 
 from collections.abc import Sequence
 
+from erelong.engine import extensions
 from erelong.engine.enqueue import idempotency
-from erelong.engine.enqueue.drafts import Draft
-from erelong.features import tags
+from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.model.document import next_version
 from erelong.model.errors import ServiceError
+from erelong.model.record import Record
 from erelong.store import backend
 from erelong.util import threads
 
 
-def store(drafts: Sequence[Draft]) -> None:
-    threads.each(_store_keyed, [draft for draft in drafts if draft.known_id or draft.unique])
-    fresh = [draft for draft in drafts if not (draft.known_id or draft.unique)]
+def store(todo: Sequence[Receipt]) -> None:
+    """Fills in each receipt. No message is sent."""
+    threads.each(_store_keyed, [receipt for receipt in todo if receipt.draft.may_match])
+    fresh = [receipt for receipt in todo if not receipt.draft.may_match]
     rows = []
-    for draft in fresh:
-        draft.record, row = next_version(None, draft.record)
+    for receipt in fresh:
+        receipt.record, row = next_version(None, receipt.record)
         rows.append(row)
     try:
         _attach(fresh)
         # No condition is needed: the ids are new, and no message is sent until this has returned.
         backend.current().table.put_many(rows)
     except ServiceError as error:
-        for draft in fresh:
-            draft.error = error
+        for receipt in fresh:
+            receipt.error = error
 
 
-def _store_keyed(draft: Draft) -> None:
+def store_one(draft: Draft) -> Record:
+    """For a caller that wakes the job itself."""
+    store([receipt := Receipt(draft, draft.record)])
+    if receipt.error:
+        raise receipt.error
+    return receipt.record
+
+
+def _store_keyed(receipt: Receipt) -> None:
     try:
-        idempotency.store(draft, lambda: _attach([draft]))
+        idempotency.store(receipt, lambda: _attach([receipt]))
     except ServiceError as error:
-        draft.error = error
+        receipt.error = error
 
 
-def _attach(drafts: Sequence[Draft]) -> None:
-    for draft in drafts:
-        draft.written = True
+def _attach(todo: Sequence[Receipt]) -> None:
+    for receipt in todo:
+        receipt.written = True
     blobs = backend.current().blobs
-    large = [draft for draft in drafts if draft.blob]
+    large = [receipt.draft for receipt in todo if receipt.draft.blob]
     threads.each(lambda draft: blobs.put(draft.record.blob, draft.blob), large)
-    tags.write([draft.record for draft in drafts])
+    records = [receipt.record for receipt in todo]
+    for feature in extensions.features:
+        feature.before_storing(records)

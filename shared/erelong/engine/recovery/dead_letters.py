@@ -4,14 +4,13 @@ import contextlib
 from collections.abc import Sequence
 from functools import partial
 
-from erelong.engine import next_step, telemetry, wakeups
+from erelong.engine import extensions, next_step, telemetry, wakeups
 from erelong.engine.recovery import alerts
 from erelong.engine.run import intake
 from erelong.engine.run.consume import Verdict, guarded, hand_back, not_before
 from erelong.engine.run.host import Host
 from erelong.execution import current, events, registry, scopes
 from erelong.execution.once import Run
-from erelong.features.workflows import batches
 from erelong.model import bounds, messages, transitions
 from erelong.model.decide import Decision, decide
 from erelong.model.failure import failure
@@ -64,8 +63,8 @@ def _store_and_alert(delivery: Delivery) -> Record | None:
     if not record.alerted:
         if record.errors[-1].type in ("UnreadableMessage", "Undeliverable"):  # no attempt logged it
             telemetry.attempted(record, Buried(record.errors[-1]))
-        if record.seat:
-            batches.count(record)
+        for feature in extensions.features:
+            feature.on_death(record)
         if record.alert:
             alerts.count(record)
         died = record
@@ -83,7 +82,7 @@ def queue_of(bundle: Bundle) -> str:
 def _bounced(record: Record) -> Record:
     """The queue gave up on a message never dealt with: throttling, or a broken consumer."""
     now = clock.now()
-    if decide(record, now) not in (Decision.RUN, Decision.RECOVER) or record.parked:
+    if decide(record, now) not in (Decision.RUN, Decision.RECOVER):
         return record
     if record.bounces < bounds.MAX_BOUNCES:
         return record.but(bounces=record.bounces + 1)

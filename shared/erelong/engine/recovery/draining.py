@@ -6,6 +6,7 @@ from collections.abc import Callable
 from erelong.engine import wakeups
 from erelong.engine.run import intake
 from erelong.model import messages
+from erelong.model.decide import Decision, decide
 from erelong.model.errors import ServiceError
 from erelong.model.messages import Bundle, Call, Marker
 from erelong.model.ports import Delivery
@@ -50,10 +51,16 @@ def wake(
     return list(woken)
 
 
+def _blocked(record: Record) -> bool:
+    return decide(record, 0) is Decision.RECHECK
+
+
 def _waiting(letter: Delivery) -> list[Record]:
     message = messages.parse(letter.body)
     if isinstance(message, Marker) or (isinstance(message, Call) and message.dead_letter):
         return []
     calls = [Call(wake.id) for wake in message.wakes] if isinstance(message, Bundle) else [message]
     records = [intake.record_for(letter, call) for call in calls]
-    return [record for record in records if record and record.state in WAITING and not record.held]
+    return [
+        record for record in records if record and record.state in WAITING and not _blocked(record)
+    ]

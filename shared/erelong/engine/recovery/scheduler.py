@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
+from erelong.engine import extensions
 from erelong.engine.recovery import sweeper
 from erelong.execution import describing, secrets
-from erelong.features.schedules import recurring
 
 
-def tick(*, cron: bool) -> None:
-    """One duty's failure does not stop the others. The user's code, which cron needs, goes last."""
-    duties: list[Callable[[], None]] = [partial(sweeper.sweep, duty) for duty in sweeper.DUTIES]
+def tick() -> None:
+    """One duty's failure does not stop the others. Those that need the user's code go last."""
+    duties: list[Callable[[], None]] = [partial(sweeper.sweep, duty) for duty in sweeper.duties()]
     errors = []
-    for duty in [*duties, recurring.enqueue_due] if cron else duties:
+    for duty in (*duties, *(feature.on_tick for feature in extensions.features)):
         with secrets.watching():
             try:
                 duty()

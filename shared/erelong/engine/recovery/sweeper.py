@@ -1,20 +1,25 @@
 """Finding work whose wake-up is gone: a purged queue, a stopped timer, a producer that died."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from erelong.engine import next_step, telemetry, wakeups
+from erelong.engine import attachments, blocking, extensions, next_step, telemetry, wakeups
+from erelong.engine.extensions import Duty
 from erelong.engine.recovery import alerts, markers
 from erelong.engine.recovery.causes import Cause
-from erelong.features.concurrency import slots
+from erelong.engine.recovery.markers import GRACE
+from erelong.execution import registry
 from erelong.model import transitions
 from erelong.model.decide import Decision, decide
 from erelong.model.document import Document, Entry, Key, Lane
 from erelong.model.record import Record
 from erelong.store import index, ledger
+from erelong.store.coalescing import Coalescer
 from erelong.util import clock, threads
 
-GRACE = 5 * clock.MINUTE  # SQS keeps order only roughly, and the index lags
+# The lanes of jobs that have a message or a timer on its way, and of those that are due.
+WOKEN = (Lane.SCHEDULED, Lane.QUEUED, Lane.RETRYING, Lane.BLOCKED_UNTIL)
+LAGGING = (*WOKEN, Lane.BLOCKED_DUE)
+
 _PAGE = 2000  # entries for each duty and tick, which bounds a tick's time and cost
 
 
@@ -23,36 +28,66 @@ class Bookmark(Document, frozen=True, kw_only=True):
 
     duty: str
     cursor: str
+    began_at: int = 0  # when the latest pass over the lanes began
 
     def key(self) -> Key:
         return Key("sweeper", self.duty)
 
+    def expires_at(self) -> int:
+        return self.began_at and self.began_at + 30 * clock.DAY
+
+
+def duties() -> list[Duty]:
+    """The last one imports the user's code, which may crash."""
+    blocked = (Lane.BLOCKED, Lane.BLOCKED_DUE, Lane.BLOCKED_UNTIL)
+    return [
+        Duty("digests", (Lane.CAUSES,), _send_digests),
+        Duty("waiting", WOKEN, _wake_lost, GRACE),
+        Duty("crashed", (Lane.RUNNING,), _nudge),
+        Duty("unfinished", (Lane.UNREPORTED, Lane.CLEANUP), _nudge, GRACE),
+        Duty("attachments", (Lane.ATTACHMENTS,), attachments.sweep),
+        *(duty for feature in extensions.features for duty in feature.duties),
+        Duty("blocked", blocked, _recheck, every=15 * clock.MINUTE),
+    ]
+
+
+def sweep(duty: Duty) -> None:
+    now, empty = clock.now(), Bookmark(duty=duty.name, cursor="")
+    bookmark = ledger.get(Bookmark, empty.key()) or empty
+    if duty.every and not bookmark.cursor and now < bookmark.began_at + duty.every:
+        return
+    until = index.FOREVER if duty.every else now - duty.grace
+    size = _PAGE if duty.every else _PAGE // len(duty.lanes)
+    entries, cursor = index.page(duty.lanes, size, until=until, cursor=bookmark.cursor)
+    if cursor != bookmark.cursor or (duty.every and entries):
+        began_at = bookmark.began_at if bookmark.cursor else now
+        ledger.overwrite([bookmark.but(cursor=cursor, began_at=began_at)])
+    if duty.lanes == WOKEN:
+        _measure_lag(entries if not bookmark.cursor else None)
+    if entries:
+        duty.act(entries)
+
+
+def _measure_lag(woken: Sequence[Entry] | None) -> None:
+    """`woken` is the first page of those lanes, if this tick has read it."""
+    lanes = LAGGING if woken is None else (Lane.BLOCKED_DUE,)
+    oldest = [*index.page(lanes, 1, until=clock.now() - GRACE).entries[:1], *(woken or ())[:1]]
+    telemetry.oldest_due(max((clock.now() - entry.at for entry in oldest), default=0))
+
 
 def _wake_lost(entries: Sequence[Entry]) -> None:
-    groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for entry in entries:
-        groups[entry.summary["queue"], entry.summary.get("tenant", "")].append(entry)
-
-    def overtaken(group: tuple[str, str]) -> list[Entry]:
-        reached = markers.consumed_until(*group, wanted=groups[group][-1].at + GRACE)
-        return [entry for entry in groups[group] if entry.at + GRACE <= reached]
-
-    _nudge([entry for lost in threads.each(overtaken, groups) for entry in lost])
+    _nudge(markers.overtaken(entries))
 
 
 def _nudge(entries: Sequence[Entry]) -> None:
     def one(entry: Entry) -> None:
         record = ledger.get(Record, entry.key)
         listing = record and record.listing()
-        step = decide(record, clock.now())
-        if (
-            not (record and listing)
-            or listing[1] != entry.at
-            or record.parked
-            or step is Decision.DROP
-        ):
+        decision = decide(record, clock.now())
+        left_alone = decision in (Decision.DROP, Decision.RECHECK)
+        if not (record and listing) or listing[1] != entry.at or left_alone:
             return  # the index is behind
-        if step is Decision.RECOVER:
+        if decision is Decision.RECOVER:
             wakeups.send([record])
         else:
             next_step.take(record)
@@ -65,12 +100,12 @@ def _swept(latest: Record, seen: Record) -> Record:
     return transitions.swept(latest, clock.now()) if latest.etag == seen.etag else latest
 
 
-def _free_slots(entries: Sequence[Entry]) -> None:
-    def one(entry: Entry) -> None:
-        if limit := ledger.get(slots.Slots, entry.key):
-            slots.promote(limit.name, limit.count)
-
-    threads.each(one, entries)
+def _recheck(entries: Sequence[Entry]) -> None:
+    """A deploy may have changed the rule that a job waits on, so this needs the job classes."""
+    registry.load()
+    records = threads.each(lambda entry: ledger.get(Record, entry.key), entries, 32)
+    with Coalescer().active():
+        blocking.recheck(list(filter(None, records)))
 
 
 def _send_digests(entries: Sequence[Entry]) -> None:
@@ -79,28 +114,3 @@ def _send_digests(entries: Sequence[Entry]) -> None:
             alerts.flush(cause)
 
     threads.each(one, entries, 4)
-
-
-# For each duty: its lanes, how overdue an entry must be, and what is done about it.
-DUTIES: dict[str, tuple[tuple[Lane, ...], int, Callable[[Sequence[Entry]], None]]] = {
-    "digests": ((Lane.CAUSES,), 0, _send_digests),
-    "waiting": ((Lane.SCHEDULED, Lane.QUEUED, Lane.RETRYING), GRACE, _wake_lost),
-    "crashed": ((Lane.RUNNING,), 0, _nudge),
-    "unfinished": ((Lane.UNREPORTED, Lane.CLOSING), GRACE, _nudge),
-    "slots": ((Lane.SLOTS,), 0, _free_slots),
-}
-
-
-def sweep(duty: str) -> None:
-    lanes, grace, act = DUTIES[duty]
-    bookmark = ledger.get(Bookmark, Bookmark(duty=duty, cursor="").key())
-    cursor = bookmark.cursor if bookmark else ""
-    entries, following = index.page(
-        lanes, _PAGE // len(lanes), until=clock.now() - grace, cursor=cursor
-    )
-    if following != cursor:
-        ledger.overwrite([Bookmark(duty=duty, cursor=following)])
-    if duty == "waiting":
-        head = index.page(lanes, 1, until=clock.now() - grace).entries if cursor else entries
-        telemetry.oldest_due(clock.now() - head[0].at if head else 0)
-    act(entries)

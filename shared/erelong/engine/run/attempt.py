@@ -5,7 +5,7 @@ from collections.abc import Callable
 from threading import current_thread, main_thread
 from typing import Any
 
-from erelong.engine import next_step, telemetry
+from erelong.engine import next_step, results, telemetry
 from erelong.engine.run.admission import Admission
 from erelong.engine.run.host import Host
 from erelong.execution import current, events, interrupts, judge, registry, scopes, timeouts
@@ -86,9 +86,13 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
             try:
                 outcome = call.result()
             except JobTimeout as error:
-                timeout = error.with_traceback(None)
-                outcome = judge.raised(spec, record, None, timeout)
+                if call.held_up and not record.alone:
+                    outcome = _again_alone(claim)
+                else:
+                    timeout = error.with_traceback(None)
+                    outcome = judge.raised(spec, record, None, timeout)
             duration = time.monotonic() - began
+            outcome = results.offloaded(record.id, outcome)
             claim.edit(
                 lambda now: transitions.settled(now, outcome, clock.now(), lingering=claim.overran)
             )
@@ -103,6 +107,12 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
                 claim.admission.keep()
             else:
                 host.claims.discard(claim)
+
+
+def _again_alone(claim: Claim) -> Outcome:
+    """Another job may be the culprit. As after a crash, this one runs again alone, uncharged."""
+    claim.edit(lambda now: now.but(suspect=True))
+    return Snoozed(0)
 
 
 def _keep_stopping(call: timeouts.Call[Outcome], claim: Claim, host: Host) -> None:
@@ -146,9 +156,7 @@ def _perform(claim: Claim, spec: Spec, payload: bytes) -> Outcome:
         if isinstance(error, KeyboardInterrupt) and current_thread() is main_thread():
             raise
         if isinstance(error, MemoryError) and not record.alone:
-            # Any job here may be the culprit. As after a crash, each runs again alone, uncharged.
-            claim.edit(lambda now: now.but(suspect=True))
-            return Snoozed(0)
+            return _again_alone(claim)
         if claim.job is None:
             events.emit("error", None, error)
             if isinstance(error, InvalidJob):  # arguments that do not fit now never will

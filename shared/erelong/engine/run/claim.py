@@ -1,7 +1,10 @@
 """A job is due. Everything that can keep it from running, and then the claim."""
 
+import math
+
 from erelong.engine import next_step, telemetry, wakeups
-from erelong.engine.run import admission, attempt
+from erelong.engine.run import attempt
+from erelong.engine.run.admission import Admission
 from erelong.engine.run.host import Host
 from erelong.execution import registry
 from erelong.execution.spec import Spec
@@ -15,26 +18,34 @@ from erelong.store import ledger, payloads
 from erelong.util import clock, ids
 
 _LOOK_FOR_CLASS_EVERY = 3 * clock.MINUTE
+_LONGEST_TURN = clock.MINUTE  # before a worker's thread goes back to its queues, most urgent first
 
 
-def needs_isolation(record: Record) -> bool:
-    """Whether its class asks for it, or a crash must be known to be this job's own."""
-    spec = registry.find(record.job)
-    if spec is None:
-        return False
-    one_attempt = (record.max_attempts or spec.max_attempts) == 1
-    return spec.isolated or record.suspect or spec.bury_on_crash or one_attempt
+def start(record: Record, admission: Admission) -> None:
+    """Run the job, and then on the same thread any jobs that were waiting for it to end."""
+    host = admission.host
+    try:
+        _start(record, admission)
+        until = clock.now() + (_LONGEST_TURN if host.time_left() == math.inf else math.inf)
+        while clock.now() < until and (following := admission.next_job()):
+            try:
+                _start(following[1], admission)
+            except ledger.Changed:
+                following[0].lost_race()
+    except Exception:
+        admission.release()
+        raise
+    admission.release()  # not after a BaseException, which stands for the end of the process
 
 
-def start(record: Record, host: Host, *, alone: bool) -> None:
-    spec = registry.find(record.job)
+def _start(record: Record, admission: Admission) -> None:
+    host, spec = admission.host, registry.find(record.job)
     if spec is None:
         return _await_class(record)
     record = _with_class_options(record, spec)
     if refusal := _refusal(record, spec, host):
         return _end_unrun(record, refusal)
-    needed = spec.timeout / clock.SECOND or host.usual_time
-    if host.stopping or host.overran or host.time_left() < needed:
+    if not (admission.permits or admission.has_time_for(spec)):  # `next_job` has checked already
         return wakeups.send([record])
     try:
         payload = payloads.read(record)
@@ -42,21 +53,19 @@ def start(record: Record, host: Host, *, alone: bool) -> None:
         if error.code != "NoSuchKey":
             raise
         return _end_unrun(record, Buried(failure("ArgumentsLost", "They are not in the bucket.")))
-    owner = ids.random(12)
-    with admission.admission(record, spec, payload, owner, host) as admitted:
-        if admitted:
-            claim = attempt.Claim(_claim(record, owner, host, alone), admitted)
-            # Getting here can be slow. The tenth to spare lets the longest timeout start at all.
-            if host.time_left() >= 0.9 * needed:
-                attempt.run(claim, spec, payload, host)
-            else:
-                claim.edit(lambda now: transitions.unclaimed(now, clock.now()))
-                next_step.take(claim.record)
+    if admitted := admission.admit(record, spec, payload):
+        claim = attempt.Claim(_claim(admitted, host, admission.alone), admission)
+        # Getting here can be slow. The tenth to spare lets the longest timeout start at all.
+        if admission.error or host.time_left() >= 0.9 * admission.time_needed(spec):
+            attempt.run(claim, spec, payload, host)
+        else:
+            claim.edit(lambda now: transitions.unclaimed(now, clock.now()))
+            next_step.take(claim.record)
     return None
 
 
-def _claim(record: Record, owner: str, host: Host, alone: bool) -> Record:
-    until = host.lease()
+def _claim(record: Record, host: Host, alone: bool) -> Record:
+    owner, until = ids.random(12), host.lease()
     claimed = transitions.claimed(
         record, clock.now(), owner=owner, until=until, alone=alone, log=host.log
     )

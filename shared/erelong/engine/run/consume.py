@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from erelong.engine import next_step, telemetry, wakeups
+from erelong.engine import extensions, next_step, telemetry, wakeups
 from erelong.engine.recovery import markers
 from erelong.engine.run import attempt, claim, intake
+from erelong.engine.run.admission import Admission, needs_isolation
 from erelong.engine.run.host import Host
 from erelong.execution import registry
 from erelong.model import messages
@@ -107,7 +108,7 @@ def _turns(opened: Mapping[Delivery, Opened | None]) -> list[list[Delivery]]:
         record = found.record if found else None
         if record is None or decide(record, now) is not Decision.RUN:
             shared.append(delivery)
-        elif claim.needs_isolation(record):
+        elif needs_isolation(record):
             turns.append((record.due_at, [delivery]))
         else:
             shared.append(delivery)
@@ -160,7 +161,7 @@ def _deliver(delivery: Delivery, opened: Opened, host: Host, alone: bool) -> Ver
 def _can_claim_unread(copy: Record) -> bool:
     """Whether the first thing done with the copy is a write, which fails if the copy is stale."""
     spec = registry.find(copy.job)
-    if spec is None or spec.concurrency or spec.rate_limit or copy.blob:
+    if spec is None or copy.blob or any(one.gates(spec) for one in extensions.features):
         return False
     return decide(copy, clock.now()) is Decision.RUN
 
@@ -168,11 +169,10 @@ def _can_claim_unread(copy: Record) -> bool:
 def _act(record: Record, host: Host, alone: bool) -> Verdict:
     match decide(record, clock.now()):
         case Decision.RUN:
-            spec = registry.find(record.job)
-            needs_main_thread = spec and spec.isolated and not host.main_thread.is_lent
-            if needs_main_thread or (not alone and claim.needs_isolation(record)):
+            admission = Admission(host, alone=alone)
+            if not admission.is_apart_enough(record):
                 return Verdict(needs_isolation=True)
-            claim.start(record, host, alone=alone)
+            claim.start(record, admission)
         case Decision.LEAVE:
             return not_before(record.lease_until)
         case Decision.RECOVER:

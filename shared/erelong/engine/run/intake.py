@@ -10,7 +10,7 @@ from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.model import bounds, transitions
 from erelong.model.errors import InvalidJob, quoted
 from erelong.model.failure import failure
-from erelong.model.messages import Call, Foreign, Unreadable
+from erelong.model.messages import Call, Foreign
 from erelong.model.ports import Delivery
 from erelong.model.record import BUILT_IN, UNREADABLE, Record
 from erelong.model.states import WAITING
@@ -23,7 +23,7 @@ _AS_WRITTEN = msgspec.json.Encoder(decimal_format="number")
 _RECENT = bounds.RETENTION - clock.DAY
 
 
-def record_for(delivery: Delivery, message: Call | Foreign | Unreadable) -> Record | None:
+def record_for(delivery: Delivery, message: Call | Foreign) -> Record | None:
     """None if nothing is left to do for this message."""
     if isinstance(message, Call):
         found = ledger.record(message.id)
@@ -32,7 +32,7 @@ def record_for(delivery: Delivery, message: Call | Foreign | Unreadable) -> Reco
         return found
     job_id = delivery.message_id
     job_id = job_id if ids.is_valid(job_id) else ids.derived(job_id)
-    record = ledger.record(job_id) or _store(job_id, _draft(delivery, message))
+    record = ledger.record(job_id) or _store(job_id, _draft(delivery))
     if record.state in WAITING and delivery.queue not in (None, record.queue):
         wakeups.send([record])  # it asks for another queue, whose workers and pauses apply
         return None
@@ -53,25 +53,25 @@ def _create(record: Record) -> Record | None:
 
 def _store(job_id: str, draft: Draft) -> Record:
     blob = f"arguments/{job_id}" if draft.blob else ""
-    draft.record, draft.known_id = draft.record.but(id=job_id, blob=blob, foreign=True), True
-    storing.store([draft])
-    if draft.error:
-        raise draft.error
-    return draft.record
+    record = draft.record.but(id=job_id, blob=blob, foreign=True)
+    return storing.store_one(draft.but(record=record, known_id=True))
 
 
-def _draft(delivery: Delivery, message: Foreign | Unreadable) -> Draft:
+def _draft(delivery: Delivery) -> Draft:
     queue = delivery.queue or delivery.origin or "default"
-    if isinstance(message, Foreign):
-        try:
-            return _requested(message.body, queue, delivery.sent_at)
-        except (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError) as error:
-            message = Unreadable(f"The message is not a job: {error}")
+    try:
+        return _requested(delivery.body, queue, delivery.sent_at)
+    except RecursionError:
+        problem = "it is nested too deeply"
+    except (ValueError, ArithmeticError, msgspec.DecodeError) as error:
+        problem = str(error)
     body = delivery.body.encode(errors="backslashreplace").decode()
     draft = drafts.compose(UNREADABLE, to_json({"body": body}).encode(), {"queue": queue})
-    reason = failure("UnreadableMessage", stored_secrets.unreadable(body)[1].text(message.reason))
-    draft.record = transitions.buried(draft.record, reason, clock.now())
-    return draft
+    reason = failure(
+        "UnreadableMessage",
+        stored_secrets.unreadable(body)[1].text(f"The message is not a job: {problem}"),
+    )
+    return draft.but(record=transitions.buried(draft.record, reason, clock.now()))
 
 
 def _requested(body: str, queue: str, sent_at: int) -> Draft:

@@ -3,8 +3,6 @@
 from erelong.model.document import Document, Key
 from erelong.util import clock
 
-_BUCKETS = 200
-
 
 class Window(Document, frozen=True, kw_only=True):
     """Recent starts keep the limit. Bookings only spread the waiting jobs out."""
@@ -39,7 +37,7 @@ class Window(Document, frozen=True, kw_only=True):
     def started(self, now: int) -> "Window":
         recent = [bucket for bucket in self.starts if bucket[1] + self.per > now]
         first, last, many = now, now, 0
-        if recent and now - recent[-1][0] < self.per / _BUCKETS:
+        if recent and now - recent[-1][0] < self._bucket_width:
             first, last, many = recent.pop()
         return self.but(starts=(*recent, (first, max(last, now), many + 1)))
 
@@ -49,6 +47,11 @@ class Window(Document, frozen=True, kw_only=True):
 
     def unbooked(self) -> "Window":
         return self.but(horizon=max(self.horizon - self._spacing, 0))
+
+    @property
+    def _bucket_width(self) -> float:
+        """Wider buckets keep the document small, but count their starts for that much longer."""
+        return min(self.per / 50, max(self.per / 200, clock.SECOND))
 
     @property
     def _spacing(self) -> int:

@@ -1,9 +1,11 @@
 """Recurring jobs: one job for each tick of a class's `cron`."""
 
+import os
 from collections import deque
 from itertools import takewhile
 
 from erelong.engine.enqueue import drafts, submit
+from erelong.engine.extensions import Feature
 from erelong.execution import registry, scopes
 from erelong.execution.rules import Cron
 from erelong.execution.spec import Spec
@@ -22,12 +24,20 @@ class Recurrence(Document, frozen=True, kw_only=True):
         return Key("cron", self.job)
 
 
-def enqueue_due() -> None:
-    registry.load()
-    recurring = [(spec, spec.cron) for spec in registry.public() if spec.cron]
-    if recurring:
-        seen = {one.job: one for one in ledger.partition(Recurrence, "cron", 10_000)}
-        threads.each(lambda pair: _tick(*pair, seen.get(pair[0].name)), recurring)
+class Recurring(Feature):
+    def on_tick(self) -> None:
+        enqueue_due(enabled=os.environ.get("ERELONG_RECURRING_JOBS") == "enabled")
+
+
+def enqueue_due(*, enabled: bool = True) -> None:
+    if enabled:
+        registry.load()
+    recurring = [(spec, spec.cron) for spec in registry.public() if spec.cron and enabled]
+    seen = {one.job: one for one in ledger.partition(Recurrence, "cron", 10_000)}
+    # A schedule that is gone is forgotten, so that if it comes back it starts from then.
+    gone = seen.keys() - {spec.name for spec, _ in recurring}
+    threads.each(lambda name: ledger.remove(seen[name]), gone)
+    threads.each(lambda pair: _tick(*pair, seen.get(pair[0].name)), recurring)
 
 
 def _tick(spec: Spec, cron: Cron, seen: Recurrence | None) -> None:
@@ -50,6 +60,7 @@ def _enqueue(spec: Spec, tick: int) -> None:
     except Halt:
         return
     drafts.check_queues([draft])
-    submit.submit([draft])
-    if draft.error:
-        raise draft.error
+    [receipt] = submit.submit([draft])
+    if receipt.error:
+        raise receipt.error
+    submit.announce([job] if receipt.is_new else [])

@@ -8,8 +8,11 @@ The batch `B` is these records, all held at first: the members `B-0`, `B-1` and 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from erelong.engine import wakeups
 from erelong.features.workflows import successors, tallies
+from erelong.features.workflows.links import Links, is_held
 from erelong.features.workflows.tallies import Place, Standing, Tally
 from erelong.model import transitions
 from erelong.model.record import Record
@@ -46,22 +49,25 @@ def complete_id(batch: str) -> str:
 
 def pass_gate(gate: Record) -> bool:
     """Release or cancel the next page of members. Returns whether that was the last."""
-    batch, opens = gate.batch, gate.id == start_id(gate.batch)
+    links = Links.of(gate)
+    batch, opens = links.batch, gate.id == start_id(links.batch)
     release = opens and gate.state is State.SUCCEEDED
     if not release and gate.state is not State.CANCELLED:
         return True
-    end = min(gate.fanned + _PAGE, gate.size)
+    end = min(links.fan_out_cursor + _PAGE, links.size)
     if release:
         # Once the gate is changed, an enqueue that fails can no longer withdraw the batch.
         if not gate.adopted and ledger.update(gate, _adopted).deleted:
             return False
-        successors.resolve([member_id(batch, n) for n in range(gate.fanned, end)], release=True)
+        successors.resolve(
+            [member_id(batch, n) for n in range(links.fan_out_cursor, end)], release=True
+        )
     else:
-        _cancel_page(gate, gate.fanned)
-    if end < gate.size:
-        wakeups.send([ledger.update(gate, lambda now: now.but(fanned=max(now.fanned, end)))])
+        _cancel_page(gate, links.fan_out_cursor)
+    if end < links.size:
+        wakeups.send([ledger.update(gate, lambda now: _fanned_out(now, end))])
         return False
-    if opens and not gate.size:
+    if opens and not links.size:
         standing = Standing(succeeded=release, stopped=not release, final=True)
         _conclude(batch, 0, standing, begun=release)
     elif release and _state(batch) is State.DISCARDED:  # its members were all stopped beforehand
@@ -71,23 +77,24 @@ def pass_gate(gate: Record) -> bool:
 
 def stop(gate: Record, stop_at: int | None) -> None:
     """Cancel the members at once, since the gate's own message queues behind theirs."""
-    for first in range(0, gate.size or 1, _PAGE):
+    for first in range(0, Links.of(gate).size or 1, _PAGE):
         if stop_at is None or clock.now() < stop_at:
             _cancel_page(gate, first)
 
 
 def count(member: Record) -> None:
     """Count a member that has finished or died."""
-    assert member.seat
-    batch, size = member.seat.batch, member.seat.size
+    position = Links.of(member).member
+    assert position
+    batch, size = position.batch, position.size
     finished, succeeded = member.state in FINISHED, member.state is State.SUCCEEDED
     standing: Standing | None = Standing(succeeded, finished and not succeeded, finished)
-    place = Place(0, member.seat.index, size)
+    place = Place(0, position.index, size)
     while standing and (place.level == 0 or place.width > 1):
         standing = _tally(batch, place, standing).standing(place.all_bits)
         place = place.parent
     if standing:
-        _conclude(batch, size, standing, begun=not member.held)
+        _conclude(batch, size, standing, begun=not is_held(member))
 
 
 def lowest_nodes(batch: str, size: int) -> list[Tally]:
@@ -135,6 +142,11 @@ def _closed(node: Tally | None) -> Tally | None:
     return node.but(closed_at=clock.now()) if node and not node.closed_at else node
 
 
+def _fanned_out(gate: Record, end: int) -> Record:
+    links = Links.of(gate)
+    return replace(links, fan_out_cursor=max(links.fan_out_cursor, end)).on(gate)
+
+
 def _adopted(gate: Record) -> Record:
     return gate if gate.deleted else gate.but(adopted=True)
 
@@ -145,14 +157,14 @@ def _state(job_id: str) -> State | None:
 
 
 def _cancel_page(gate: Record, first: int) -> None:
-    batch = gate.batch
+    batch, size = Links.of(gate).batch, Links.of(gate).size
     if not first:  # before any member is counted
         successors.resolve([start_id(batch), success_id(batch)], release=False)
         if _state(start_id(batch)) is State.CANCELLED:  # it never began, so it never completes
             successors.resolve([complete_id(batch)], release=False)
-    page = [member_id(batch, index) for index in range(first, min(first + _PAGE, gate.size))]
+    page = [member_id(batch, index) for index in range(first, min(first + _PAGE, size))]
     stopped = filter(None, threads.each(_cancel, page, 32))
-    wakeups.send([record for record in stopped if record.loose_ends])
+    wakeups.send([record for record in stopped if record.needs_cleanup])
 
 
 def _cancel(job_id: str) -> Record | None:

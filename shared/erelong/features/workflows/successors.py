@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from erelong.engine import wakeups
+from erelong.features.workflows.links import GATE, HELD
 from erelong.model import transitions
 from erelong.model.record import Record
 from erelong.model.states import WAITING, State
@@ -14,10 +15,10 @@ def resolve(job_ids: Sequence[str], *, release: bool, otherwise: State = State.C
     """Release the jobs that are still held or, if what they wait for cannot come, end them."""
 
     def edit(record: Record) -> Record:
-        if not (record.held and record.state in WAITING):
+        if record.waits_for != HELD:
             return record
         if release:
-            return transitions.released(record, clock.now())
+            return released(record, clock.now())
         return transitions.finished(record, otherwise, clock.now())
 
     def one(job_id: str) -> Record | None:
@@ -25,10 +26,18 @@ def resolve(job_ids: Sequence[str], *, release: bool, otherwise: State = State.C
         return record and ledger.update(record, edit)
 
     # An earlier try may have changed a record and failed to send, so what counts is its state.
-    # Loose ends are left to a message too, or cancelling a long chain would recurse down it.
+    # Clean-ups are left to a message too, or cancelling a long chain would recurse down it.
     records = filter(None, threads.each(one, job_ids, 32))
-    wakeups.send([record for record in records if record.loose_ends or _untouched(record)])
+    wakeups.send([record for record in records if record.needs_cleanup or _untouched(record)])
+
+
+def released(record: Record, now: int) -> Record:
+    """What it was held behind has succeeded. Its own delay, if it has one, starts now."""
+    if record.job == GATE:
+        return transitions.finished(record.but(blocked=None), State.SUCCEEDED, now)
+    due = max(now + record.available_at - record.enqueued_at, record.scheduled_for)
+    return transitions.unblocked(record.but(scheduled_for=due), now, at=due)
 
 
 def _untouched(record: Record) -> bool:
-    return record.state in WAITING and not (record.attempts or record.parked or record.booked)
+    return record.state in WAITING and not (record.attempts or record.blocked)

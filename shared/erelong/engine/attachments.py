@@ -1,0 +1,56 @@
+"""Rows and S3 objects that belong to a job, and must go when its record does.
+
+An attachment is written before the record that needs it, and its writer may die in between. So the
+index lists it, and the sweeper asks whether its job is still there.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from erelong.model.document import Document, Entry, Lane
+from erelong.model.record import Record
+from erelong.store import ledger
+from erelong.util import clock, threads
+
+FIRST_CHECK = clock.DAY  # long after its writer has stored the record, or died
+
+
+class Attachment(Document, frozen=True, kw_only=True):
+    prefix: ClassVar[str]  # of its partition, before the first colon
+
+    job_id: str
+    check_at: int = 0  # zero if the sweeper need not look at it
+
+    def listing(self) -> tuple[Lane, int] | None:
+        return (Lane.ATTACHMENTS, self.check_at) if self.check_at else None
+
+    def is_part_of(self, record: Record) -> bool:
+        return True
+
+    def lasting_until(self, moment: int) -> Self:
+        """As it should be stored if its job's record expires at `moment`. Zero is not yet."""
+        return self.but(check_at=moment or clock.now() + FIRST_CHECK)
+
+    def discard(self) -> None:
+        ledger.remove(self)
+
+
+def sweep(entries: Sequence[Entry]) -> None:
+    kinds = {kind.prefix: kind for kind in Attachment.__subclasses__()}
+
+    def one(entry: Entry) -> None:
+        found = ledger.get(kinds[entry.key.partition.partition(":")[0]], entry.key)
+        if found and found.check_at == entry.at:
+            _check(found)
+
+    threads.each(one, entries)
+
+
+def _check(attachment: Attachment) -> None:
+    record, now = ledger.record(attachment.job_id), clock.now()
+    expiry = record.expires_at() if record else 0
+    if not record or record.deleted or 0 < expiry <= now or not attachment.is_part_of(record):
+        return attachment.discard()
+    later = attachment.lasting_until(expiry)
+    ledger.change(attachment, lambda latest: later if latest is attachment else latest)
+    return None

@@ -1,0 +1,74 @@
+"""How features plug into the engine, which imports none of them. `erelong.wiring` lists them."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from erelong.model.document import Entry, Lane
+from erelong.model.record import Record
+
+if TYPE_CHECKING:
+    from erelong.engine.enqueue.drafts import Draft
+    from erelong.engine.run.admission import Admission
+    from erelong.execution.spec import Spec
+
+
+class Duty(NamedTuple):
+    """Work that the sweeper does on a page of the index at each tick."""
+
+    name: str
+    lanes: tuple[Lane, ...]
+    act: Callable[[Sequence[Entry]], None]
+    grace: int = 0  # how overdue an entry must be
+    every: int = 0  # if set, every entry is visited this often, whether or not it is overdue
+
+
+class Feature:
+    """A feature overrides the few methods that it needs. Any of them may be called twice."""
+
+    blocks: tuple[str, ...] = ()  # the kinds of `Block` that it sets
+    duties: tuple[Duty, ...] = ()
+
+    def on_enqueue(self, draft: "Draft") -> "Draft":
+        """Add to a new job's draft. Nothing may be written yet."""
+        return draft
+
+    def before_storing(self, records: Sequence[Record]) -> None:
+        """Write what must exist by the time that these new records do."""
+
+    def gates(self, spec: "Spec") -> bool:
+        """Whether `admit` writes anything for this class, and so needs the true record."""
+        return False
+
+    def admit(self, record: Record, admission: "Admission") -> Record | None:
+        """The record to claim, or None if this has blocked the job."""
+        return record
+
+    def recheck(self, records: Sequence[Record]) -> None:
+        """These jobs have one of its `blocks`. Unblock those that need wait no longer."""
+
+    def explain(self, record: Record) -> str:
+        """Why a job that has one of its `blocks` waits, to follow the word "It"."""
+        raise NotImplementedError
+
+    def on_cancel(self, record: Record, stop_at: int | None) -> None:
+        """Do what cannot wait for the clean-up, in the process that cancelled the job."""
+
+    def on_death(self, record: Record) -> None:
+        """The job is dead, and its alert is about to be sent."""
+
+    def clean_up(self, record: Record) -> Record | None:
+        """The job has finished. Returns None if there is more to do and a message is on its way.
+
+        Otherwise returns the record, in which it may have set `kept_for`.
+        """
+        return record
+
+    def on_tick(self) -> None:
+        """Called each minute in the scheduler, after the sweeper."""
+
+
+features: list[Feature] = []
+
+
+def blocker(kind: str) -> Feature:
+    return next(feature for feature in features if kind in feature.blocks)

@@ -1,0 +1,67 @@
+"""A job starts, or is blocked until the time that it has booked."""
+
+from collections.abc import Sequence
+
+from erelong.engine import blocking
+from erelong.engine.extensions import Feature
+from erelong.engine.run.admission import Admission
+from erelong.execution import registry
+from erelong.execution.spec import Spec
+from erelong.features.rate_limit import turns
+from erelong.model import transitions
+from erelong.model.record import Extension, Record
+from erelong.model.states import Block
+
+KIND = "rate_limit"
+
+
+class Booking(Extension, frozen=True):
+    booked: str = ""  # the window that has set the job's `available_at` aside
+
+
+class RateLimit(Feature):
+    blocks = (KIND,)
+
+    def gates(self, spec: Spec) -> bool:
+        return spec.rate_limit is not None
+
+    def admit(self, record: Record, admission: Admission) -> Record | None:
+        spec = admission.spec
+        if rate := spec.rate_limit:
+            at, booked = turns.take(
+                rate,
+                admission.name_of(rate),
+                booked=Booking.of(record).booked,
+                deadline=spec.deadline_of(record),
+                host=admission.host.log,
+            )
+            if at:
+                blocking.block(Booking(booked).on(record), Block(KIND, booked, at, _rule(spec)))
+                return None
+        return Booking().on(record) if record.extra else record
+
+    def recheck(self, records: Sequence[Record]) -> None:
+        """After a deploy has changed or removed the rate, its jobs ask for a turn again."""
+        blocking.unblock([record for record in records if _is_outdated(record)], _freed)
+
+    def explain(self, record: Record) -> str:
+        return "waits for its turn under a rate limit"
+
+    def clean_up(self, record: Record) -> Record:
+        if (booked := Booking.of(record).booked) and record.available_at > record.finished_at:
+            turns.give_back(booked)
+        return record
+
+
+def _rule(spec: Spec) -> str:
+    return spec.rate_limit.rule(spec.name) if spec.rate_limit else "none"
+
+
+def _is_outdated(record: Record) -> bool:
+    """A class that the scheduler lacks may be one that only workers have."""
+    spec = registry.find(record.job)
+    return spec is not None and record.blocked is not None and record.blocked.rule != _rule(spec)
+
+
+def _freed(record: Record, now: int) -> Record:
+    return transitions.unblocked(Booking().on(record), now, at=min(now, record.available_at))

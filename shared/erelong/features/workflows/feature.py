@@ -1,0 +1,72 @@
+"""What chains and batches do as their jobs end."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from erelong.engine import blocking
+from erelong.engine.extensions import Feature
+from erelong.features.workflows import batches, successors
+from erelong.features.workflows.links import GATE, HELD, Links
+from erelong.model import bounds, transitions
+from erelong.model.record import Record
+from erelong.model.states import State
+from erelong.store import ledger
+from erelong.util import clock, threads
+
+_LONGEST_ENQUEUE = clock.DAY
+
+
+class Workflows(Feature):
+    blocks = (HELD.kind,)
+
+    def recheck(self, records: Sequence[Record]) -> None:
+        """Withdraw the records of a flow whose enqueue died before it had started the flow."""
+        flows: dict[str, list[Record]] = defaultdict(list)
+        for record in records:
+            if clock.now() - record.enqueued_at > _LONGEST_ENQUEUE:
+                flows[record.id.partition("-")[0]].append(record)
+        for held, abandoned in zip(flows.values(), threads.each(_abandon, flows), strict=True):
+            if abandoned:
+                blocking.unblock(held, _abandoned)
+
+    def explain(self, record: Record) -> str:
+        return "waits for its jobs" if record.job == GATE else "waits for another job"
+
+    def on_cancel(self, record: Record, stop_at: int | None) -> None:
+        if record.job == GATE and record.needs_cleanup:
+            batches.stop(record, stop_at)
+
+    def on_death(self, record: Record) -> None:
+        if Links.of(record).member:
+            batches.count(record)
+
+    def clean_up(self, record: Record) -> Record | None:
+        links = Links.of(record)
+        gate = record.job == GATE and links.batch
+        if gate and not batches.pass_gate(record):
+            return None
+        if links.next_job:
+            successors.resolve([links.next_job], release=record.state is State.SUCCEEDED)
+        if links.member:
+            batches.count(record)
+        read_by_callbacks = gate or (links.member and links.member.awaited)
+        return record.but(kept_for=bounds.LONG_RETENTION) if read_by_callbacks else record
+
+
+def _abandoned(record: Record, now: int) -> Record:
+    """Withdrawn, but with its tags cleaned up too, since no second try will use its id."""
+    return transitions.deleted(record.but(job="", extra={}), now)
+
+
+def _abandon(flow_id: str) -> bool:
+    """Withdraws the flow's first record if it is still held. That one write decides the matter."""
+    link = f"{flow_id}-0"
+    candidates = map(ledger.record, (batches.start_id(flow_id), batches.start_id(link), link))
+    first = next(filter(None, candidates), None)
+    # It was written before the others, so if it is gone then it has finished and expired.
+    if first is None or (first.id == link and Links.of(first).batch_id):
+        return False
+    if first.waits_for == HELD:
+        blocking.unblock([first], _abandoned)
+        first = ledger.record(first.id) or first
+    return first.withdrawn

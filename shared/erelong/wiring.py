@@ -1,0 +1,18 @@
+"""The features, in the order that the engine calls them."""
+
+from erelong.engine import extensions
+from erelong.features.concurrency.feature import Concurrency
+from erelong.features.rate_limit.feature import RateLimit
+from erelong.features.schedules.recurring import Recurring
+from erelong.features.tags import Tags
+from erelong.features.unique import Unique
+from erelong.features.workflows.feature import Workflows
+
+extensions.features[:] = [
+    Unique(),
+    Workflows(),
+    Concurrency(),
+    RateLimit(),  # after Concurrency, so that a start is counted only for a job that has its slot
+    Tags(),  # after Workflows, which decides how long a record and so its tags last
+    Recurring(),
+]
