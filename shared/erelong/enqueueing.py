@@ -1,10 +1,11 @@
 """`enqueue` and `enqueue_all`: what the caller is told when some jobs are accepted and some not."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Coroutine, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from erelong.engine.enqueue import drafts, submit
 from erelong.engine.enqueue.drafts import Draft, Receipt
+from erelong.execution import snapshots
 from erelong.handle import Handle
 from erelong.model import bounds
 from erelong.model.errors import ErelongError, InvalidJob, ServiceError
@@ -42,11 +43,14 @@ def enqueue_all(jobs: Iterable["Job"]) -> list[Handle]:
     return _enqueue_stream(iter(jobs))
 
 
-async def aenqueue_all(jobs: Iterable["Job"]) -> list[Handle]:
+@snapshots.returns_coroutine
+def aenqueue_all(jobs: Iterable["Job"]) -> Coroutine[Any, Any, list[Handle]]:
     """`enqueue_all`, without blocking the event loop."""
     import asyncio
 
-    return await asyncio.to_thread(enqueue_all, jobs)
+    if isinstance(jobs, Collection):
+        return snapshots.in_thread(enqueue_all, jobs)
+    return asyncio.to_thread(enqueue_all, jobs)
 
 
 def enqueue_drafts(
@@ -71,14 +75,14 @@ def enqueue_drafts(
     except ServiceError as raised:
         error = raised
     except Exception as raised:  # an unknown queue, or an `around_enqueue` hook
-        rest = todo[len(receipts) :]
-        for draft in rest:
-            if draft.first_tried_at:
-                _for_second_try(draft, draft.record.id)
+        rest = [
+            _for_second_try(draft, draft.record.id) if draft.first_tried_at else _as_given(draft)
+            for draft in todo[len(receipts) :]
+        ]
         if not accepted:
             raise
         message = f"{len(accepted):,} jobs were accepted, and then: {raised}"
-        raise EnqueueError(message, accepted, [draft.job for draft in rest]) from raised
+        raise EnqueueError(message, accepted, rest) from raised
     if error := error or next((receipt.error for receipt in refused), None):
         rejected = [_for_second_try(receipt.draft, receipt.record.id) for receipt in refused]
         rejected += [_for_second_try(draft, draft.record.id) for draft in todo[len(receipts) :]]
@@ -135,8 +139,13 @@ def _as_second_try(draft: Draft) -> Draft:
     return same_job.but(known_id=True, first_tried_at=tried_at)
 
 
+def _as_given(draft: Draft) -> Any:
+    """Its caller may have changed the job since, as a generator that reuses one object does."""
+    return draft.job and snapshots.as_stored(draft.job, draft.blob or bytes(draft.record.data))
+
+
 def _for_second_try(draft: Draft, job_id: str) -> Any:
     """Its send may have gone through after all, so a second try must be the same job."""
-    if (job := draft.job) is not None:
+    if (job := _as_given(draft)) is not None:
         job._refused = (*job._refused, (job_id, draft.first_tried_at or draft.record.enqueued_at))
     return job

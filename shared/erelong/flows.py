@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from erelong.admin import queries
 from erelong.enqueueing import EnqueueError
 from erelong.execution.current import current_job
+from erelong.execution.snapshots import snapshot
 from erelong.features.workflows import batches, planning
 from erelong.features.workflows.batches import Progress
 from erelong.features.workflows.flow_keys import LONE_BATCH, Flow
@@ -135,7 +136,11 @@ class Chain(_Flow[ChainHandle]):
 
 def chain(*links: Job | Batch | Chain) -> Chain:
     """Each link starts when the one before it has succeeded."""
-    flat = [one for link in links for one in (link.links if isinstance(link, _Flow) else [link])]
+    flat = [
+        one
+        for link in links
+        for one in (link.links if isinstance(link, _Flow) else [snapshot(link)])
+    ]
     checks.count("The number of a chain's links", len(flat), bounds.MAX_CHAIN_LINKS)
     return Chain(flat, "".join("b" if isinstance(link, BatchPlan) else "j" for link in flat))
 
@@ -148,10 +153,10 @@ def batch(
         raise InvalidJob(f"batch takes a list or a generator of jobs, not a {type(jobs).__name__}.")
     members = []
     for job in jobs:
-        members.append(job)
+        members.append(snapshot(job))
         if len(members) > bounds.MAX_BATCH_JOBS:
             raise InvalidJob(f"A batch holds at most {bounds.MAX_BATCH_JOBS:,} jobs.")
-    return Batch([BatchPlan(members, on_success, on_complete)], LONE_BATCH)
+    return Batch([BatchPlan(members, snapshot(on_success), snapshot(on_complete))], LONE_BATCH)
 
 
 def find_batch(batch_id: str) -> BatchHandle:

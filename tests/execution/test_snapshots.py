@@ -46,6 +46,11 @@ WAYS = {
     "enqueue": lambda: [job.enqueue() for job in reusing_one_job()],
     "aenqueue": lambda: awaited_later(Tally.aenqueue),
     "enqueue_all": lambda: erelong.enqueue_all(reusing_one_job()),
+    "aenqueue_all": lambda: awaited_later(lambda job: erelong.aenqueue_all([job])),
+    "aenqueue_all of a generator": lambda: asyncio.run(erelong.aenqueue_all(reusing_one_job())),
+    "chain": lambda: enqueued_later(erelong.chain),
+    "batch": lambda: erelong.batch(reusing_one_job()).enqueue(),
+    "callback": lambda: enqueued_later(lambda job: erelong.batch([], on_success=job)),
 }
 
 
@@ -65,3 +70,13 @@ def test_a_job_that_aenqueue_could_not_send_keeps_its_id(stack, faults):
     handle = asyncio.run(job.aenqueue())
     stack.drain()
     assert ([record.id for record in stack.ledger.records()], ran) == ([handle.id], [7])
+
+
+def test_rejected_jobs_have_the_arguments_that_they_were_yielded_with(stack, faults):
+    faults.fail("SendMessageBatch", times=1000)
+    with pytest.raises(erelong.EnqueueError) as refusal:
+        erelong.enqueue_all(reusing_one_job())
+    faults.heal()
+    erelong.enqueue_all(refusal.value.rejected)
+    stack.drain()
+    assert sorted(ran) == [0, 1, 2]
