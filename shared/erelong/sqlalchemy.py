@@ -1,6 +1,7 @@
 """Erelong for SQLAlchemy: models as arguments, and enqueueing when a session commits."""
 
 import asyncio
+import sys
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from functools import partial
@@ -140,7 +141,7 @@ def _ended(session: Session, transaction: SessionTransaction) -> None:
         return
     if transaction.nested:
         _held(session, _innermost(session)).jobs += held.jobs
-    elif in_greenlet():
+    elif sys.modules.get("greenlet") and in_greenlet():  # which raises if greenlet is not installed
         await_only(asyncio.to_thread(commits.send, held.jobs))
     else:
         commits.send(held.jobs)
