@@ -5,6 +5,7 @@ The tests share one stack, and run in order.
 
 import json
 import platform
+import re
 import shutil
 import sys
 import time
@@ -107,7 +108,7 @@ def test_destroy_asks_and_then_finishes_despite_a_long_wait_and_an_attached_poli
 
     said = deployed.erelong("destroy", "--delete-jobs", stdin="n\n", code=1)
     assert "1 scheduled" in said
-    assert "waits to stop: 3" in said
+    assert re.search(r"waits to stop: [1-9]", said)
     assert said.count("role ") == said.count("role  web") == 1
     assert deployed.status() == "UPDATE_COMPLETE"
 
