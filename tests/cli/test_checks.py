@@ -75,7 +75,7 @@ def troubles(report):
 
 def test_doctor_finds_only_that_nobody_listens_to_a_fresh_stack(stack, cli):
     (trouble,) = troubles(cli.json("doctor")).values()
-    assert (trouble["status"], "AlertEmail" in trouble["fix"]) == ("warning", True)
+    assert (trouble["status"], "erelong.alerts" in trouble["fix"]) == ("warning", True)
     subscribe(stack)
     assert troubles(cli.json("doctor")) == {}
 

@@ -17,7 +17,7 @@ from erelong.dev import endpoint
 from erelong.execution import registry
 from erelong.testing import local_stack
 from processes import PYTHONPATH, Command, eventually
-from templates import resources, stack_with
+from templates import stack_with
 
 SECRET = "arn:aws:secretsmanager:us-east-1:123456789012:secret:stripe"
 PARAMETER = "arn:aws:ssm:us-east-1:123456789012:parameter/acme/token"
@@ -100,7 +100,7 @@ class Slow(erelong.Job, timeout=800):
 
 def test_a_function_that_is_written_by_hand_has_its_own_timeout_too(tmp_path):
     edit = ("Handler: consumer.handler", "Handler: consumer.handler\n      Timeout: 900")
-    with stack_with(tmp_path, edit, resources("")) as stack:
+    with stack_with(tmp_path, edit) as stack:
         handle = Slow().enqueue()
         stack.drain()
         assert handle.status().state == "succeeded"
@@ -198,11 +198,12 @@ def test_secrets_are_read_with_the_rights_that_the_settings_give(app):
         PORT = "{SECRET}#port"
         TOKEN = "{PARAMETER}"
     """)
-    with local_stack() as stack, stack.acting_as("JobsPolicy"):
-        store(stack)
+    with local_stack() as stack:
+        store_secrets()
         for name in ("USER_NAME", "PORT", "TOKEN"):
             del os.environ[name]
-        secrets.load()
+        with stack.acting_as("JobsPolicy"):
+            secrets.load()
         assert [os.environ[name] for name in ("USER_NAME", "PORT", "TOKEN")] == ["ann", "1", "t0k"]
         os.environ[secrets.VARIABLE] = json.dumps({"OTHER": f"{SECRET}#password"})
         with pytest.raises(erelong.NotConfigured, match=r"OTHER cannot .* key 'password'") as error:
@@ -210,13 +211,11 @@ def test_secrets_are_read_with_the_rights_that_the_settings_give(app):
         assert "ann" not in str(error.value).replace("cannot", "")
 
 
-def store(stack):
-    before, stack.access._acting = stack.access._acting, None
+def store_secrets():
     boto3.client("secretsmanager").create_secret(
         Name="stripe", SecretString='{"user": "ann", "port": 1}'
     )
     boto3.client("ssm").put_parameter(Name="/acme/token", Value="t0k", Type="SecureString")
-    stack.access._acting = before
 
 
 LOOK_UP = """
@@ -233,7 +232,7 @@ print(sys.modules["acme.jobs"].AT_IMPORT["TOKEN"])
 def test_every_function_and_the_worker_load_secrets_before_the_app(app):
     app.configure(f"stack = 'shop'\nenv.HOST = 'db'\nsecrets.TOKEN = '{PARAMETER}'")
     with local_stack(real_time=True, name="shop") as stack, endpoint.serving(stack) as aws:
-        store(stack)
+        store_secrets()
         for name, function in stack.functions.properties.items():
             variables = {**stack.functions.variables(name), **aws, "ERELONG_JOBS": "acme.jobs"}
             variables["PYTHONPATH"] = os.pathsep.join([PYTHONPATH, "src"])

@@ -37,6 +37,7 @@ jobs_at_once = 5
 alerts = ["ops@example.com", "dev@example.com", "https://pager.example.com/hook"]
 mail_sender = "shop@example.com"
 recurring = false
+retention_days = 90
 log_retention_days = 7
 queues.heavy = { memory = 8192, timeout = 1800, jobs_at_once = 1, concurrency = 2 }
 queues.high = { timeout = 30 }

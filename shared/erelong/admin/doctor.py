@@ -86,12 +86,12 @@ def _timer(name: str) -> Iterator[Finding]:
 def _producer(name: str) -> Iterator[Finding]:
     known = set(queues.names())
     jobs = producer.catalogue()
-    fix = "Set the stack's JobsPackage to the package that holds them, and deploy."
+    fix = "Set tool.erelong.jobs to the package that holds them, and deploy."
     yield Finding(name, "ok" if jobs else "warning", f"It knows {len(jobs)} job classes.", fix)
     for job in jobs:
         if job["queue"] not in known:
             problem = f"{job['name']} names the queue {job['queue']}, which the stack lacks."
-            yield Finding(name, "failed", problem, "Add the queue to template.yaml, and deploy.")
+            yield Finding(name, "failed", problem, "Add the queue to the settings, and deploy.")
 
 
 def _queues(name: str) -> Iterator[Finding]:
@@ -125,7 +125,7 @@ def _queue(queue: Json) -> Finding:
     if queue["paused"]:
         return Finding(name, "warning", f"It was paused at {queue['paused_at']}.", f"Run {resume}.")
     if queue["lag_exact"] and queue["lag"] > _LONG_LAG:
-        fix = f"Read the logs in /erelong/{stack}/consumer, or raise its MaximumConcurrency."
+        fix = f"Read the logs in /erelong/{stack}/consumer, or raise its concurrency."
         problem = f"A job has been due for {queue['lag'] / 60:,.0f} minutes."
         return Finding(name, "warning", problem, fix if mappings else "Run `erelong work`.")
     return Finding(name, "ok", f"{'The consumer' if mappings else 'Only `erelong work`'} reads it.")
@@ -160,7 +160,7 @@ def _alerts(name: str) -> Iterator[Finding]:
         detail = f"Subscribers to the topic: {confirmed}. Chats: {chats}."
         yield Finding(name, "ok" if confirmed else "warning", detail, fix)
     else:
-        fix = f"Deploy with AlertEmail, or put an Apprise URL in SSM under {_chats_path()}"
+        fix = f"Set tool.erelong.alerts, or put an Apprise URL in SSM under {_chats_path()}"
         yield Finding(name, "warning", "Nobody would hear of a dead job.", fix)
 
 

@@ -58,7 +58,7 @@ class Page(NamedTuple):
 def find(job_id: str) -> Record:
     record = ledger.record(job_id)
     if record is None or record.deleted:
-        hint = "Give its whole id. Finished jobs are kept for 15 days."
+        hint = "Give its whole id. Finished jobs are kept for 15 days by default."
         raise JobNotFound(f"There is no job {quoted(job_id)}. {hint}")
     return record
 

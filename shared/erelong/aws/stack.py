@@ -11,8 +11,10 @@ from erelong.aws.clients import call
 from erelong.aws.queues import SqsQueues
 from erelong.aws.table import DynamoTable
 from erelong.aws.timers import StateMachine
+from erelong.model import bounds
 from erelong.model.errors import NotConfigured, ServiceError
 from erelong.model.ports import Backend, Mailer
+from erelong.util import clock
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -24,6 +26,7 @@ class Settings(msgspec.Struct, frozen=True):
     timer: str
     topic: str
     mail_sender: str = ""
+    retention_days: int = bounds.RETENTION // clock.DAY
 
 
 def settings(stack: str) -> Settings:
@@ -57,6 +60,7 @@ def connect(stack: str, found: Settings | None = None) -> Backend:
         timers=StateMachine(found.timer, queues),
         blobs=S3Blobs(found.bucket),
         topic=Topic(found.topic),
+        retention=found.retention_days * clock.DAY,
         chats=lambda: chats(stack),
         mailer=Mailer(found.mail_sender, mail.send) if found.mail_sender else None,
     )

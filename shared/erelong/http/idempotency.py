@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from erelong.engine.enqueue.drafts import Draft, Receipt
-from erelong.model import bounds
 from erelong.model.document import Document, Key
 from erelong.model.errors import KeyReused
-from erelong.store import ledger
+from erelong.store import backend, ledger
 from erelong.util import clock, ids
 
 _REUSED = "This Idempotency-Key was used with a different body. Use a new key for a new request."
@@ -27,7 +26,8 @@ class Request(Document, frozen=True, kw_only=True):
 def claim(key: str, fingerprint: str, drafts: Sequence[Draft]) -> list[Draft]:
     """Before anything is enqueued. It covers bodies that name other jobs, or more of them."""
     due = max((draft.record.available_at for draft in drafts), default=clock.now())
-    request = Request(name=ids.derived(key), fingerprint=fingerprint, until=due + bounds.RETENTION)
+    until = due + backend.current().retention
+    request = Request(name=ids.derived(key), fingerprint=fingerprint, until=until)
     first = ledger.change(ledger.get(Request, request.key()), lambda found: found or request)
     if first and first.fingerprint != fingerprint:
         raise KeyReused(_REUSED)

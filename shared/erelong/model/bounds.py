@@ -37,5 +37,6 @@ MAX_HOOK_TRIES = 3
 
 MAX_SQS_DELAY = 15 * MINUTE
 UNKNOWN_JOB_GRACE = 15 * MINUTE
-RETENTION = 15 * DAY  # longer than SQS keeps a message, so a late duplicate still finds its record
+RETENTION = 15 * DAY  # unless the stack sets its own. It is longer than SQS keeps a message
+SHORTEST_RETENTION = DAY
 LONG_RETENTION = 400 * DAY  # of what must outlast other jobs: a batch's members, a flow's key

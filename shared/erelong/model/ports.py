@@ -6,6 +6,7 @@ Every method raises `ServiceError` when the service fails.
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from erelong.model import bounds
 from erelong.model.document import Entry, Key, Row
 from erelong.model.errors import ServiceError
 
@@ -109,4 +110,5 @@ class Backend(NamedTuple):
     topic: Channel
     chats: Callable[[], Mapping[str, Channel]]  # by a name that gives away no secret
     mailer: Mailer | None = None
+    retention: int = bounds.RETENTION  # how long a finished job is kept
     after_sending: Callable[[], None] = lambda: None  # the inline adapter runs jobs here

@@ -151,6 +151,14 @@ class Record(Document, frozen=True, kw_only=True):
             summary["tenant"] = self.tenant
         return summary
 
+    def retained_for(self, retention: int) -> Self:
+        """With a stack's own retention, if it has finished and nothing needs it for longer."""
+        if self.state not in FINISHED:
+            return self
+        # A message from another program carries its job, so only the record stops a second run.
+        needed = bounds.RETENTION if self.foreign else 0
+        return self.but(kept_for=max(self.kept_for, retention, needed))
+
     def expires_at(self) -> int:
         if self.state not in FINISHED or self.needs_cleanup:
             return 0

@@ -107,6 +107,7 @@ class Settings(Struct, frozen=True):
     alerts: list[Alert] = []
     mail_sender: Email | None = None
     recurring: Flag | None = None
+    retention_days: Days | None = None
     log_retention_days: Days | None = None
     parameters: dict[Text, Value] = {}
 

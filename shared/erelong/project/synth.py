@@ -33,6 +33,7 @@ def template(project: Project, path: Path | None = None) -> Document:
         _code(document, project, own=path.parent != packaged_project())
         _parameters(document, project)
         _alerts(document, project.settings.alerts)
+        _retention(document, project.settings.retention_days)
         environment.apply(document, project)
         rights.apply(document, project.settings)
         queues.apply(document, project)
@@ -108,6 +109,13 @@ def _alerts(document: Document, channels: list[str]) -> None:
         properties = {"TopicArn": {"Ref": "Alerts"}, "Protocol": protocol, "Endpoint": endpoint}
         subscription = {"Type": "AWS::SNS::Subscription", "Properties": properties}
         documents.add(document, f"AlertsTo{documents.logical_id(endpoint)[-8:]}", subscription)
+
+
+def _retention(document: Document, days: int | None) -> None:
+    """It joins the JSON by which every program finds the stack, since any may finish a job."""
+    if days:
+        value = document["Resources"]["Settings"]["Properties"]["Value"]
+        value["Fn::Sub"] = value["Fn::Sub"].replace("{", f'{{"retention_days": {days}, ', 1)
 
 
 def _is_email(channel: str) -> bool:

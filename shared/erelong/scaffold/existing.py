@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from erelong.model.errors import ErelongError
-from erelong.project import app, reading
+from erelong.project import app, documents, reading
 from erelong.project.reading import TABLE
 
 _MARKS = ("pyproject.toml", "setup.cfg", "requirements*", "Pipfile", "*.py", "*/*.py", "src/*/*.py")
@@ -83,16 +83,21 @@ def _is_package(path: Path) -> bool:
 def _from_samconfig(path: Path) -> list[str]:
     """A project that SAM deploys keeps its stacks' names, regions and parameters."""
     stages = {name: one for name, one in reading.toml(path).items() if isinstance(one, dict)}
-    defaults = _parameters(_options(stages.get("default", {})))
+    inherited = _parameters(_options(stages.get("default", {})))
+    declared = documents.load(path.with_name("template.yaml"))["Parameters"]
+    # Here a stage inherits the main settings, and in SAM it starts from the template's defaults.
+    defaults = {
+        name: str(parameter.get("Default", ""))
+        for name, parameter in declared.items()
+        if name in inherited or (name == "JobsPackage" and parameter.get("Default") != "jobs")
+    }
     lines = []
     for stage in sorted({"default", *stages}, key=lambda name: (name != "default", name)):
         options = _options(stages.get(stage, {}))
         lines += [f"[{TABLE}]", ALERTS] if stage == "default" else [f"\n[{TABLE}.stages.{stage}]"]
         for key, option in (("stack", "stack_name"), ("region", "region")):
             lines += [f"{key} = {json.dumps(options[option])}"] if option in options else []
-        # Here a stage inherits the main settings, and in SAM it inherits nothing.
-        values = _template_defaults(path.with_name("template.yaml"), defaults)
-        for name, value in (values | _parameters(options)).items():
+        for name, value in (defaults | _parameters(options)).items():
             lines.append(f"parameters.{name} = {json.dumps(value, ensure_ascii=False)}")
     return lines
 
@@ -109,10 +114,3 @@ def _parameters(options: dict[str, Any]) -> dict[str, str]:
     if not all("=" in pair for pair in pairs):
         raise ErelongError("Write each of samconfig.toml's parameter_overrides as Name=value.")
     return {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
-
-
-def _template_defaults(path: Path, names: dict[str, str]) -> dict[str, str]:
-    from erelong.project import documents
-
-    declared = documents.load(path)["Parameters"]
-    return {name: str(declared.get(name, {}).get("Default", "")) for name in names}

@@ -1,8 +1,9 @@
 """Reading and writing the ledger. A write names the version that it replaces."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
+from erelong.model import bounds
 from erelong.model.document import D, Key, from_row, next_version
 from erelong.model.errors import ServiceError
 from erelong.model.ports import Conflict
@@ -10,7 +11,7 @@ from erelong.model.record import Record
 from erelong.store import backend
 from erelong.util import clock, ids
 
-PATIENT = 1000.0  # seconds: longer than any invocation
+PATIENT = 2000.0  # seconds: longer than any invocation
 
 
 class Changed(Exception):
@@ -46,8 +47,11 @@ def swap(old: D | None, new: D, *, patience: float = 0) -> D:
 
 def prepared(old: D | None, new: D, *, patience: float = 0) -> tuple[D, Callable[[], None]]:
     """`swap` in two halves: the document as it will be stored, and the call that stores it."""
+    stack = backend.current()
+    if stack.retention != bounds.RETENTION and isinstance(new, Record):
+        new = cast(D, new.retained_for(stack.retention))
     new, row = next_version(old, new)
-    table = backend.current().table
+    table = stack.table
 
     def write() -> None:
         try:

@@ -141,7 +141,7 @@ def check_queues(drafts: Iterable[Draft]) -> None:
     stack = backend.current()
     for queue, job in {draft.record.queue: draft.record.job for draft in drafts}.items():
         if not stack.queues.exists(queue):
-            hint = suggest(queue, ("high", "default", "low")) or " template.yaml lists its queues."
+            hint = suggest(queue, ("high", "default", "low")) or " Add it to the settings."
             raise InvalidJob(f"{job}: the stack {stack.stack!r} has no queue {queue!r}.{hint}")
 
 

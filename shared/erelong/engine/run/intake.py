@@ -20,7 +20,7 @@ from erelong.util.text import to_json
 
 _AS_WRITTEN = msgspec.json.Encoder(decimal_format="number")
 # Shorter than any record's life, so a first message that comes late cannot run its job again.
-_RECENT = bounds.RETENTION - clock.DAY
+_RECENT = bounds.SHORTEST_RETENTION // 2
 
 
 def record_for(delivery: Delivery, message: Call | Foreign) -> Record | None:
