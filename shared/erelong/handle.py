@@ -1,10 +1,15 @@
 """A handle on an enqueued job."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from erelong.admin import queries
 from erelong.admin.views import Status
-from erelong.engine import actions
+from erelong.engine import actions, results
+from erelong.execution.spec import Spec
+from erelong.model.errors import JobFailed
+from erelong.model.record import Record
+from erelong.model.states import State
 from erelong.util import clock
 
 __all__ = ["Handle", "Status", "find"]
@@ -25,6 +30,13 @@ class Handle:
     def cancel(self) -> bool:
         """True if the job is not running and now never will. A running one is not retried."""
         return actions.cancel(queries.find(self.id)).stopped(clock.now())
+
+
+def result_of(record: Record, spec: Spec | None) -> Any:
+    """The typed result of a job that has ended. Raises `JobFailed` unless it succeeded."""
+    if record.state is not State.SUCCEEDED:
+        raise JobFailed(Status.of(record))
+    return results.typed(record, spec)
 
 
 def find(job_id: str) -> Handle:

@@ -84,7 +84,7 @@ class Carrier(Job, name="erelong.task"):
             # Django's receivers read sys.exc_info(), so they are told from inside this block.
             self._settle(judge.raised(self._spec, _record(), self, error))
             raise
-        self._settle(judge.returned(value))
+        self._settle(judge.returned(self._spec, value))
         return value
 
     def failed(self, failure: Failure) -> None:

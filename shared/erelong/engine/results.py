@@ -5,9 +5,11 @@ from typing import Any
 import msgspec
 
 from erelong.engine import attachments
+from erelong.execution.fields.codec import Mismatch, Unsupported
+from erelong.execution.spec import Spec
 from erelong.model import bounds
 from erelong.model.document import Key
-from erelong.model.errors import JobNotFound, ServiceError
+from erelong.model.errors import JobNotFound, ResultNotKept, ServiceError
 from erelong.model.outcomes import Done, Outcome
 from erelong.model.record import NO_RESULT, Record
 from erelong.store import backend, ledger
@@ -38,11 +40,18 @@ def offloaded(job_id: str, outcome: Outcome) -> Outcome:
     note = LargeResult(job_id=job_id, blob=blob, check_at=clock.now() + attachments.FIRST_CHECK)
     ledger.patiently(lambda: ledger.overwrite([note]), ledger.PATIENT)
     ledger.patiently(lambda: backend.current().blobs.put(blob, data), ledger.PATIENT)
-    return Done(NO_RESULT, blob)
+    return Done(NO_RESULT, blob, pair=outcome.pair)
 
 
-def read(record: Record) -> bytes:
-    """The result as JSON, from the record or from S3."""
+def read(record: Record, *, typed: bool = False) -> bytes:
+    """The result as plain JSON or, if `typed`, as the JSON that its type is loaded from."""
+    data = _stored(record)
+    if record.result_pair and not record.deleted:
+        return bytes(msgspec.json.decode(data, type=list[msgspec.Raw])[typed])
+    return data
+
+
+def _stored(record: Record) -> bytes:
     if record.deleted or not record.result_blob:
         return bytes(record.result)
     try:
@@ -55,3 +64,19 @@ def read(record: Record) -> bytes:
 
 def load(record: Record) -> Any:
     return msgspec.json.decode(read(record))
+
+
+def typed(record: Record, spec: Spec | None) -> Any:
+    """A succeeded job's result, of the type that its class declares. With no class, plain JSON."""
+    if record.result_error:
+        raise ResultNotKept(f"The job {record.id} has no result. {record.result_error}")
+    if spec is None:
+        return load(record)
+    try:
+        return spec.returns.load(read(record, typed=True))
+    except (Mismatch, Unsupported) as error:
+        problem = f"result{error.path}: {error.problem}" if isinstance(error, Mismatch) else error
+        raise ResultNotKept(
+            f"The job {record.id} succeeded, but its result cannot be loaded by the return "
+            f"annotation of {spec.cls.__name__} ({problem}). status().result has it as plain JSON."
+        ) from None

@@ -26,17 +26,20 @@ class JobCrashed(Exception):
     """An attempt's process ended before its outcome was stored."""
 
 
-def returned(result: object) -> Done:
+def returned(spec: Spec, result: object) -> Done:
     """The work is done, so the job succeeds even if its result cannot be kept."""
     if result is None:
         return Done(NO_RESULT)
     try:
-        data = to_json(msgspec.to_builtins(result, enc_hook=_model_dump, str_keys=True)).encode()
-        problem = "is larger than 32 MiB" if len(data) > bounds.MAX_RESULT_BYTES else ""
+        plain = to_json(msgspec.to_builtins(result, enc_hook=_model_dump, str_keys=True)).encode()
     except (Exception, SystemExit):
-        problem = "cannot be written as JSON"
-    if problem:
+        plain = None
+    typed = spec.returns.dump(result, plain)
+    if (data := plain or typed) is None or len(data) > bounds.MAX_RESULT_BYTES:
+        problem = "is larger than 32 MiB" if data else "cannot be written as JSON"
         return Done(NO_RESULT, error=f"It returned a {type(result).__name__} that {problem}.")
+    if plain and typed:
+        return Done(msgspec.Raw(b"[%b,%b]" % (plain, typed)), pair=True)
     return Done(msgspec.Raw(data))
 
 

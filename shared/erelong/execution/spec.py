@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 from erelong.execution import keys, rules
 from erelong.execution.arguments import Arguments
 from erelong.execution.hooks import Hooks
+from erelong.execution.returns import Returns
 from erelong.execution.rules import (
     Backoff,
     Cron,
@@ -53,6 +54,7 @@ class Spec:
         self.cls = cls
         self.given = given
         self.arguments = Arguments(cls, namespace)
+        self.returns = Returns(cls, namespace)
         try:
             self._read_names(given)
             self._read_options([given, *(spec.given for spec in _inherited(cls))])

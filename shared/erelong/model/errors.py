@@ -1,6 +1,10 @@
 """What Erelong raises."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from erelong.admin.views import Status
 
 
 class ErelongError(Exception):
@@ -40,7 +44,22 @@ class NewerFormat(ErelongError):
 
 
 class ResultNotKept(ErelongError):
-    """A job succeeded, but what it returned could not be stored."""
+    """A job succeeded, but what it returned could not be stored, or not with its type."""
+
+
+class JobFailed(ErelongError):
+    """The job whose result was asked for is dead, discarded or cancelled."""
+
+    def __init__(self, status: "Status") -> None:
+        super().__init__(status)
+        self.status = status
+
+    def __str__(self) -> str:
+        status = self.status
+        ended = "is dead" if status.state == "dead" else f"was {status.state}"
+        error = status.error if status.state != "cancelled" else None
+        cause = f" {error.type}: {error.message}" if error else ""
+        return f"The job {status.id} ({status.job}) {ended}.{cause}"
 
 
 class ServiceError(ErelongError):

@@ -9,6 +9,7 @@ class Done(msgspec.Struct, frozen=True, tag="done"):
     result: msgspec.Raw
     blob: str = ""  # the S3 key of a result too large for the record
     error: str = ""  # why the result could not be kept
+    pair: bool = False  # see `Record.result_pair`
 
 
 class Retried(msgspec.Struct, frozen=True, tag="retry"):

@@ -81,6 +81,7 @@ class Record(Document, frozen=True, kw_only=True):
     result: msgspec.Raw = NO_RESULT
     result_blob: str = ""  # the S3 key of a result too large for `result`
     result_error: str = ""  # why what the job returned could not be kept
+    result_pair: bool = False  # the result is [plain JSON, the JSON that keeps its type]
     finished_at: int = 0
     needs_cleanup: bool = msgspec.field(default=False, name="loose_ends")
     kept_for: int = 0  # how long the finished record lasts, if that is not the usual time

@@ -37,9 +37,9 @@ def settled(record: Record, outcome: Outcome, now: int, *, lingering: bool = Fal
     if not lingering:
         record = record.but(lease_until=0)
     match outcome:
-        case Done(result, blob, error):
+        case Done(result, blob, error, pair):
             done = record.but(result=result, result_blob=blob, result_error=error)
-            return finished(done, State.SUCCEEDED, now)
+            return finished(done.but(result_pair=pair), State.SUCCEEDED, now)
         case Discarded(failure):
             return finished(_failed(record, failure), State.DISCARDED, now)
         case Buried(failure):

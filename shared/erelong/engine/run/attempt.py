@@ -149,7 +149,7 @@ def _perform(claim: Claim, spec: Spec, payload: bytes) -> Outcome:
         claim.job = payloads.load(record, spec, payload)
         if claim.admission.error:
             raise claim.admission.error
-        return judge.returned(perform(claim.job))
+        return judge.returned(spec, perform(claim.job))
     except (ProcessEnded, Interrupted):
         raise
     except BaseException as error:

@@ -54,7 +54,7 @@ class Scope(NamedTuple):
 
 def declarations(kind: type, scope: Scope) -> dict[str, tuple[Any, Scope]]:
     """Each annotation of a class and its bases, unresolved, with the scope that it belongs to."""
-    scopes = dict(_lineage(kind, scope))
+    scopes = dict(lineage(kind, scope))
     typed_dict = is_typed_dict(kind)
     found: dict[str, tuple[Any, Scope]] = {}
     nested: dict[str, type] = {}
@@ -68,14 +68,15 @@ def declarations(kind: type, scope: Scope) -> dict[str, tuple[Any, Scope]]:
     return found
 
 
-def _lineage(kind: type, scope: Scope) -> Iterator[tuple[type, Scope]]:
+def lineage(kind: type, scope: Scope) -> Iterator[tuple[type, Scope]]:
+    """The class and its bases, each with the types that its variables stand for."""
     yield kind, scope
     # Only `__orig_bases__` has the bases' type arguments, and a TypedDict's bases at all.
     bases = (*kind.__bases__, *vars(kind).get("__orig_bases__", ()))
     for origin, base in {get_origin(base) or base: base for base in bases}.items():
         if isinstance(origin, type) and origin is not typing.Generic:
             args = tuple(scope.resolve(arg) for arg in get_args(base))
-            yield from _lineage(origin, scope.inside(origin, args))
+            yield from lineage(origin, scope.inside(origin, args))
 
 
 def _filled(hint: Any, variables: Mapping[Any, Any]) -> Any:
