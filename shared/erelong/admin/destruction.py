@@ -41,7 +41,8 @@ def plan(stack: str) -> Plan:
         stored = storage.left_by(stack)
     if not (found or stored):
         raise NotConfigured(
-            f"There is no stack named {stack!r} in this account and region, and no jobs of one."
+            f"There is no stack named {stack!r} in this account and region, and "
+            "`erelong destroy` has kept no jobs of one."
         )
     timers = _ids(resources, "AWS::StepFunctions::StateMachine")
     own_roles = {("role", name) for name in _ids(resources, "AWS::IAM::Role")}
