@@ -66,7 +66,8 @@ def test_the_stage_names_the_stack_and_other_options_go_to_sam(app):
     [
         ("", [], "Nobody would be told when a job dies"),
         ("alerts = 'chat'", [], "SSM has no URL under /erelong/acme/alerts/"),
-        ("alerts = 'none'", ["--stack-name=other"], "Set tool.erelong.stack in place of"),
+        ("alerts = 'none'", ["--stack-name=other"], "Use tool.erelong.stack in place of"),
+        ("alerts = 'none'", ["--config-env", "staging"], "Use --stage in place of"),
         ("alerts = 'none'\nstack = 'website'", [], "a stack named website that is not Erelong's"),
     ],
 )

@@ -178,17 +178,23 @@ def test_an_event_that_eventbridge_could_not_deliver_is_kept_and_alerted(app):
         assert json.loads(bytes(record.data)) == {"body": event}
 
 
-@pytest.mark.parametrize(
-    ("jobs", "problem"),
-    [
-        (THUMBNAIL.replace("Thumbnail", "Thumbnails"), "Did you mean 'Thumbnails'"),
-        (THUMBNAIL.replace("(Job)", "(Job, queue='low')"), 'needs queue = "low"'),
-    ],
-)
-def test_a_trigger_that_does_not_fit_its_class_is_refused(app, jobs, problem):
-    app.configure(UPLOADS, jobs)
-    with pytest.raises(erelong.NotConfigured, match=problem), local_stack():
+def test_a_trigger_with_no_such_class_is_refused(app):
+    app.configure(UPLOADS, THUMBNAIL.replace("Thumbnail", "Thumbnails"))
+    with pytest.raises(erelong.NotConfigured, match="Did you mean 'Thumbnails'"), local_stack():
         pass
+    assert "triggers.uploads.job: nothing in" in app.run("build", code=1)
+
+
+@pytest.mark.parametrize(("setting", "queue"), [("", "heavy"), ("queue = 'slow'", "slow")])
+def test_a_triggers_job_runs_on_its_classs_queue_unless_the_trigger_names_one(app, setting, queue):
+    slow = "queues.heavy.timeout = 900\nqueues.slow.timeout = 900"
+    jobs = THUMBNAIL.replace("(Job)", "(Job, queue='heavy', timeout=800)")
+    app.configure(slow + UPLOADS + setting, jobs)
+    detail = {"object": {"key": "photos/a"}}
+    with local_stack() as stack:
+        stack.put_event({"source": "aws.s3", "detail-type": "Object Created", "detail": detail})
+        assert results(stack) == [detail]
+        assert [record.queue for record in stack.ledger.records()] == [queue]
 
 
 def test_secrets_are_read_with_the_rights_that_the_settings_give(app):

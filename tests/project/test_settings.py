@@ -1,5 +1,7 @@
 """Reading `[tool.erelong]`, and the template that `erelong synth` makes of it."""
 
+import re
+
 import pytest
 
 from erelong.project import documents, synth
@@ -53,6 +55,16 @@ def test_a_mistake_is_refused_by_name_before_anything_is_built(app, settings, pr
     app.configure(settings)
     assert problem in app.run("build", code=1)
     assert not (app.root / ".erelong").exists()
+
+
+@pytest.mark.parametrize("page", ["settings", "django"])
+def test_the_docs_settings_are_taken(app, page):
+    text = (TEMPLATE.parent / f"docs/{page}.md").read_text()
+    blocks = re.findall(r"(?s)```toml\n(.*?)```", text)
+    assert blocks
+    for block in blocks:
+        app.write({"pyproject.toml": block})
+        assert "Ledger" in printed(app)["Resources"]
 
 
 def test_a_secret_pasted_in_place_of_its_arn_is_not_repeated(app):

@@ -57,6 +57,12 @@ def test_init_finds_the_code(app, layout, source, imports):
     assert (find().source, find().imports, find().stack) == (app.root / source, imports, "my-shop")
 
 
+def test_a_django_projects_first_job_goes_in_its_first_app(app):
+    app.write({"manage.py": MANAGE, "site_/settings.py": "", "shop/apps.py": ""})
+    app.run("init")
+    assert "Created shop/jobs/ship.py" in app.run("generate", "job", "ship")
+
+
 def test_a_project_that_sam_deploys_keeps_its_stacks_and_parameters(app):
     stages = """
         version = 0.1
@@ -90,6 +96,9 @@ def test_a_generated_job_is_tested_from_the_source_and_not_an_installed_copy(app
     (tmp_path / "acme.py").write_text("raise ImportError('stale')")
     app.run("init")
     assert "Created src/acme/jobs/tidy_up.py" in app.run("generate", "job", "tidy_up")
+    with (app.root / "pyproject.toml").open("a") as settings:
+        settings.write("stages.local.env.HOST = 'localhost'")
+    app.write({"src/acme/__init__.py": "import os\nassert os.environ['HOST'] == 'localhost'"})
     command = [sys.executable, "-m", "pytest", "-q", "-p", "erelong.testing.plugin"]
     path = {"PYTHONPATH": f"{tmp_path}:{PYTHONPATH}"}
     assert "1 passed" in subprocess.run(command, env=path, capture_output=True, text=True).stdout

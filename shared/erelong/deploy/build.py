@@ -1,6 +1,7 @@
 """`erelong build`: a folder with the template, the application and the layer, ready for SAM."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +40,7 @@ def build(project: Project) -> Built:
     (folder.parent / ".gitignore").write_text("*\n")
     app, layer = folder / synth.APP, folder / synth.LIBRARY / "python"
     source.copy(project, app)
+    _check_triggers(project, app)
     library.install(project, synth.architecture(document), python, layer)
     for name in filter(None, (*project.jobs, project.settings.django)):
         if not (has_module(app, name) or has_module(layer, name)):
@@ -56,6 +58,18 @@ def build(project: Project) -> Built:
         )
     built.template.write_text(documents.dump(document), "utf-8")  # last, so it marks a whole build
     return built
+
+
+def _check_triggers(project: Project, app: Path) -> None:
+    """A build imports nothing, so it can tell only that a job's name is nowhere in the code."""
+    if not all(has_module(app, name) for name in project.jobs):  # some jobs are a dependency's
+        return
+    for name, trigger in project.settings.triggers.items():
+        word = re.compile(rf"\b{re.escape(trigger.job.rpartition('.')[2])}\b".encode())
+        if not any(word.search(path.read_bytes()) for path in app.rglob("*.py")):
+            raise InvalidSetting(
+                f"{TABLE}.triggers.{name}.job: nothing in {project.source} is named {trigger.job}."
+            )
 
 
 def _keep_paths(document: Document, project: Project) -> None:

@@ -13,14 +13,20 @@ from erelong.project.app import Project
 from erelong.project.documents import Document
 from erelong.project.reading import TABLE, InvalidSetting
 
-# SAM's options that would make the stack differ from its settings, and the key to use instead.
-_SETTINGS = {"--parameter-overrides": "parameters", "--stack-name": "stack"}
+# SAM's options that would make the stack differ from its settings, and what to use instead.
+_REPLACED = {
+    "--config-env": "--stage",
+    "--guided": TABLE,
+    "--parameter-overrides": f"{TABLE}.parameters",
+    "--stack-name": f"{TABLE}.stack",
+    "--template-file": "a template.yaml beside pyproject.toml",
+}
 
 
 def check(project: Project, document: Document, extra: Sequence[str]) -> None:
     """What must hold before anything is built."""
-    for option in _SETTINGS.keys() & _options(extra):
-        raise InvalidSetting(f"Set {TABLE}.{_SETTINGS[option]} in place of {option}.")
+    for option in _REPLACED.keys() & _options(extra):
+        raise InvalidSetting(f"Use {_REPLACED[option]} in place of {option}.")
     if not project.settings.alerts and not synth.parameter_values(document)["AlertEmail"]:
         raise InvalidSetting(
             f"Nobody would be told when a job dies. In pyproject.toml, set {TABLE}.alerts to an "

@@ -80,17 +80,12 @@ class Triggers:
 
 
 def check(triggers: dict[str, Trigger]) -> None:
-    """What only the job classes can tell, which a build does not import."""
+    """Each must name a class that has been imported."""
     for name, trigger in triggers.items():
         key = f"{TABLE}.triggers.{name}"
-        if (spec := registry.find(trigger.job)) is None:
+        if registry.find(trigger.job) is None:
             hint = suggest(trigger.job, [one.name for one in registry.public()])
             raise NotConfigured(f"{key}.job: there is no job named {trigger.job!r}.{hint}")
-        if trigger.queue is None and spec.queue != "default":
-            raise NotConfigured(
-                f'{key} needs queue = "{spec.queue}", since EventBridge cannot read it from the '
-                f"class {trigger.job}."
-            )
 
 
 def _bus_name(name_or_arn: str) -> str:

@@ -50,6 +50,9 @@ class Foreign(NamedTuple):
 
 Message = Call | Bundle | Marker | Foreign
 
+# A trigger's message has this key to ask for its class's queue, which EventBridge cannot know.
+CLASS_QUEUE = "erelong_class_queue"
+
 _FORMAT = 1  # every release can handle these
 
 

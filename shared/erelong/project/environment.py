@@ -1,10 +1,10 @@
 """The environment variables that settings give the functions, a worker and the local stack."""
 
 import os
+from typing import Any
 
 from erelong.aws import secrets
 from erelong.project.app import Project
-from erelong.project.documents import Document
 from erelong.project.reading import TABLE, InvalidSetting
 from erelong.project.settings import as_text
 from erelong.util.text import to_json
@@ -51,7 +51,7 @@ def on_this_machine(project: Project, *, local: bool) -> dict[str, str]:
     return {name: os.environ.get(name, value) for name, value in wanted.items()}
 
 
-def apply(document: Document, project: Project) -> None:
+def apply(document: dict[str, Any], project: Project) -> None:
     shared = document["Globals"]["Function"]["Environment"]["Variables"]
     taken = {name for name in shared if name.startswith("ERELONG_")} | {secrets.VARIABLE}
     settings = project.settings

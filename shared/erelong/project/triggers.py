@@ -3,6 +3,7 @@
 import json
 
 from erelong.model.errors import suggest
+from erelong.model.messages import CLASS_QUEUE
 from erelong.project import documents, queues
 from erelong.project.app import Project
 from erelong.project.documents import Document
@@ -40,7 +41,8 @@ def apply(document: Document, project: Project) -> None:
 
 
 def _rule(name: str, trigger: Trigger, pattern: Document, queue_id: str) -> Document:
-    message = f'{{"job": {json.dumps(trigger.job)}, "data": {WHOLE_EVENT}}}'
+    routing = "" if trigger.queue else f'"{CLASS_QUEUE}": true, '
+    message = f'{{"job": {json.dumps(trigger.job)}, {routing}"data": {WHOLE_EVENT}}}'
     target = {
         "Id": "job",
         "Arn": {"Fn::GetAtt": [queue_id, "Arn"]},

@@ -13,6 +13,7 @@ from erelong.project.reading import TABLE
 
 _MARKS = ("pyproject.toml", "setup.cfg", "requirements*", "Pipfile", "*.py", "*/*.py", "src/*/*.py")
 _NOT_THE_APP = ("test", "tests", "docs", "examples", "scripts", "migrations", "alembic")
+_DJANGO = re.compile(r"""DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)""")
 ALERTS = '# alerts = "ops@example.com"  # who is told when a job dies. A deploy needs it, or "none"'
 
 
@@ -44,28 +45,32 @@ def add_settings(folder: Path) -> str:
 def _guessed(project: app.Project) -> list[str]:
     # The stack is named now, so that renaming the project later does not deploy a second one.
     lines = [f"[{TABLE}]", f'stack = "{project.stack}"']
-    source = project.source
-    if manage := next(project.root.glob("manage.py"), None) or next(
-        project.root.glob("*/manage.py"), None
-    ):
-        text = manage.read_text("utf-8", "replace")
-        if named := re.search(r"""DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)""", text):
+    for manage in (*project.root.glob("manage.py"), *sorted(project.root.glob("*/manage.py"))):
+        if named := _DJANGO.search(manage.read_text("utf-8", "replace")):
             source = manage.parent
             lines.append(f'django = "{named[1]}"')
             lines += [f'source = "{source.name}"'] if source != project.root else []
-            return [*lines, *(['jobs = "jobs"'] if app.has_module(source, "jobs") else []), ALERTS]
-    return [*lines, f"jobs = {json.dumps(_jobs(source, project.name))}", ALERTS]
+            jobs = _named_jobs(source, project.name)
+            return [*lines, *([f"jobs = {json.dumps(jobs)}"] if jobs else []), ALERTS]
+    jobs = _named_jobs(project.source, project.name) or _other_jobs(project.source, project.name)
+    return [*lines, f"jobs = {json.dumps(jobs if jobs[1:] else jobs[0])}", ALERTS]
 
 
-def _jobs(source: Path, project_name: str) -> str | list[str]:
-    """The packages that have jobs already, or else the usual place for them."""
+def _packages(source: Path, project_name: str) -> list[str]:
+    """The one that is named after the project comes first."""
     own = re.sub(r"\W", "_", project_name).lower()
-    packages = sorted(
-        (path.name for path in source.iterdir() if _is_package(path)), key=lambda name: name != own
-    )
-    for name in (*(f"{package}.jobs" for package in packages), "jobs"):
-        if app.has_module(source, name):
-            return name
+    names = (path.name for path in source.iterdir() if _is_package(path))
+    return sorted(names, key=lambda name: (name != own, name))
+
+
+def _named_jobs(source: Path, project_name: str) -> list[str]:
+    names = [f"{package}.jobs" for package in _packages(source, project_name)]
+    return [name for name in (*names, "jobs") if app.has_module(source, name)]
+
+
+def _other_jobs(source: Path, project_name: str) -> list[str]:
+    """The modules that define jobs, or else the usual place for the first one."""
+    packages = _packages(source, project_name)
     defining = re.compile(rb"(?m)^class \w+\((erelong\.)?Job\b|^@(erelong\.)?task\b")
     found = [
         ".".join(path.relative_to(source).with_suffix("").parts).removesuffix(".__init__")
@@ -73,7 +78,7 @@ def _jobs(source: Path, project_name: str) -> str | list[str]:
         for path in sorted((source / package).rglob("*.py"))
         if b"erelong" in (code := path.read_bytes()) and defining.search(code)
     ]
-    return found or (f"{packages[0]}.jobs" if packages else "jobs")
+    return found or [f"{packages[0]}.jobs" if packages else "jobs"]
 
 
 def _is_package(path: Path) -> bool:

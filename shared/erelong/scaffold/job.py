@@ -87,7 +87,8 @@ def _package(project: Project) -> tuple[Path, str]:
                 "folder, or start with `erelong init`."
             )
         return folder, "jobs"
-    for name in project.jobs:
+    apps = sorted(project.source.glob("*/apps.py")) if project.settings.django else []
+    for name in (*project.jobs, *(f"{path.parent.name}.jobs" for path in apps)):
         if not (folder := project.source.joinpath(*name.split("."))).with_suffix(".py").exists():
             return folder, name
     raise ErelongError(

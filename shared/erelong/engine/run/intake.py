@@ -10,7 +10,7 @@ from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.model import bounds, transitions
 from erelong.model.errors import InvalidJob, quoted
 from erelong.model.failure import failure
-from erelong.model.messages import Call, Foreign
+from erelong.model.messages import CLASS_QUEUE, Call, Foreign
 from erelong.model.ports import Delivery
 from erelong.model.record import BUILT_IN, UNREADABLE, Record
 from erelong.model.states import WAITING
@@ -75,14 +75,15 @@ def _draft(delivery: Delivery) -> Draft:
 
 
 def _requested(body: str, queue: str, sent_at: int) -> Draft:
-    sent = outside.read(OUTSIDE_JSON.decode(body.removeprefix("\ufeff")), ignore_other_keys=True)
+    given = OUTSIDE_JSON.decode(body.removeprefix("\ufeff"))
+    sent = outside.read(given, ignore_other_keys=True)
     if sent.job.startswith(BUILT_IN):
         raise InvalidJob(f"{quoted(sent.job)} is built in, and only Erelong can enqueue it.")
-    options = {"queue": queue, **sent.options}
+    spec = registry.find(sent.job)
+    options = {"queue": spec.queue if spec and CLASS_QUEUE in given else queue, **sent.options}
     if "delay" in options:
         start = min(sent_at or clock.now(), clock.now())
         options["at"] = clock.to_datetime(start + clock.span(options.pop("delay")))
-    spec = registry.find(sent.job)
     draft = drafts.compose(
         sent.job,
         _AS_WRITTEN.encode(sent.data),
