@@ -15,15 +15,16 @@ from unittest import mock
 from erelong.aws import clients
 from erelong.engine import telemetry
 from erelong.engine.run.host import SKEW
-from erelong.execution import registry
 from erelong.local import template
 from erelong.store import backend
 from erelong.util import paths
-from erelong.util.clock import MINUTE, SECOND
-from simulation import features, jobs, lambdas, others, promises
+from erelong.util.clock import SECOND
+from simulation import deploys, jobs, lambdas, others, promises
 from simulation.dynamodb import DynamoDB
+from simulation.features import FEATURES
 from simulation.journal import Journal
 from simulation.kernel import Interrupter, Kernel, MainThread, Process
+from simulation.liveness import liveness
 from simulation.network import Client
 from simulation.operators import Operators
 from simulation.producers import Producers
@@ -44,16 +45,17 @@ class Result(NamedTuple):
 
 
 class World:
-    def __init__(self, seed, trace):
+    def __init__(self, seed, trace, only):
         self.kernel = kernel = Kernel(seed, trace)
-        self.template = _template(
-            kernel.random.choice((30, 300)), kernel.random.choice((1, 10, 10))
-        )
+        self.features = [jobs.CORE, *FEATURES.values()]
+        self.focus = [FEATURES[only]] if only else self.features  # whose jobs are enqueued
+        self.timeout = kernel.random.choice((30, 300)) * SECOND  # the consumer's
+        self.template = _template(self.timeout // SECOND, kernel.random.choice((1, 10, 10)))
         self.weather, self.journal = Weather(kernel), Journal(kernel)
         self.skew = SKEW if self.weather.chances["clock skewed"] else 0
         self.logs = io.StringIO()
-        self.saved = {}  # the parts of each resumable job that it knows to be saved
-        self.cron_until = kernel.now + kernel.random.choice((0, 0, 0, 6 * MINUTE))
+        self.state = {}  # for the features
+        self.s3, self.deploys = others.S3(kernel), deploys.Deploys(self)
         self.dynamodb, self.sqs, self.ticks = DynamoDB(self), SQS(self), Ticks(self)
         for mapping in self.template.of_type("AWS::Lambda::EventSourceMapping").values():
             lambdas.Mapping(self, mapping)
@@ -72,22 +74,22 @@ class World:
         skew = self.kernel.random.randint(-SKEW // 2, SKEW // 2) if skewed else 0
         sheltered = self.kernel.random.random() < 0.4
         process = Process(f"{role}-{next(self._numbers)}", skew, self.kernel.now, sheltered)
+        process.release = self.deploys.for_new_process()
         return self.kernel.spawn(reporting, process)
 
 
-def run(seed, trace=None):
-    """`trace` is called with a line for everything that happens."""
-    world = World(seed, trace)
+def run(seed, trace=None, only=None):
+    """`trace` is called with a line for everything that happens. `only` names a feature."""
+    world = World(seed, trace, only)
     kernel, journal = world.kernel, world.journal
     with _installed(world), contextlib.closing(kernel):
         world.producers.plan(_JOBS)
-        for minute in range(0, world.cron_until - kernel.now, MINUTE):
-            kernel.after(minute + kernel.random.randrange(MINUTE), world.ticks.fire)
-        switch = {"ERELONG_RECURRING_JOBS": "disabled"}
-        kernel.after(world.cron_until - kernel.now, os.environ.update, switch)
+        for feature in world.features:
+            feature.start(world)
         if not kernel.run(_MOST_EVENTS):
             journal.violation("endless", "the stack never came to rest")
-        for check in (*promises.CHECKS, *features.CHECKS):
+        own = [check for feature in world.features for check in feature.checks]
+        for check in (*promises.CHECKS, liveness, *own):
             for sentence in check(world):
                 journal.violation(check.__name__, sentence)
         accepted = {job_id for ticket in journal.tickets for job_id, *_ in ticket.accepted}
@@ -109,7 +111,7 @@ def _installed(world):
         "dynamodb": world.dynamodb,
         "sqs": world.sqs,
         "stepfunctions": others.StepFunctions(world),
-        "s3": others.S3(),
+        "s3": world.s3,
         "sns": others.SNS(world),
         "ssm": others.SSM(),
     }
@@ -128,18 +130,16 @@ def _installed(world):
             setattr(kernel.process, "gave_up_at", kernel.now),
             handed_back(delivery),
         ),
-        # Small batches then have several pages and levels, and small lists several windows.
-        "erelong.features.workflows.tallies.FAN_IN": 3,
-        "erelong.features.workflows.batches._PAGE": 4,
-        "erelong.engine.enqueue.submit.WINDOW": 30,
+        "erelong.execution.registry._specs": deploys.Registry(kernel),
     }
+    for feature in world.features:
+        replacements |= {name: kernel.random.choice(v) for name, v in feature.constants.items()}
     variables = world.template.properties("Consumer")["Environment"]["Variables"]
     fakes = {name: Client(world, service) for name, service in services.items()}
     with contextlib.ExitStack() as stack:
         for patch in (
             *(mock.patch(*replacement) for replacement in replacements.items()),
             mock.patch.dict(os.environ, {name: str(value) for name, value in variables.items()}),
-            mock.patch.dict(registry._specs, jobs.SPECS, clear=True),
             mock.patch.object(logging.root, "handlers", [logging.StreamHandler(world.logs)]),
             contextlib.redirect_stdout(world.logs),
             backend.using(None),

@@ -2,17 +2,17 @@
 
 from datetime import datetime
 from decimal import Decimal
-from unittest import mock
 
 import erelong
-from erelong import Cron, Job, Limit, Rate
+from erelong import Job
 from erelong.execution import registry
-from erelong.model.bounds import LONG_RETENTION
 from erelong.model.directives import Interrupted, OutOfTime
 from erelong.util.clock import DAY, SECOND
-from simulation.journal import Run, Ticket
+from simulation.feature import REMOVED, Feature
+from simulation.journal import Run
 
 BACKOFF = 3
+SPECS = []  # kept out of the registry, since other tests must not meet these classes
 world = None  # the episode's
 
 
@@ -20,7 +20,7 @@ class Broken(Exception):
     pass
 
 
-with mock.patch.dict(registry._specs, clear=True):  # other tests must not meet these classes
+with registry.staging(SPECS):
 
     class Plain(Job, max_attempts=3, backoff=BACKOFF):
         number: int
@@ -34,12 +34,12 @@ with mock.patch.dict(registry._specs, clear=True):  # other tests must not meet 
             seen = {name: getattr(self, name) for name in ticket.arguments}
             if repr(seen) != repr(ticket.arguments):
                 world.journal.violation("arguments", f"{erelong.current_job().id} saw others")
-            return _observed(ticket, self.work)
+            return observed(self, ticket, self.work)
 
         def work(self, run):
             script = run.ticket.script
             _act(run, script[min(len(world.journal.stories[run.id].runs), len(script)) - 1])
-            return self.number
+            return run.ticket.result
 
     class Urgent(Plain, queue="high", timeout=8): ...
 
@@ -47,64 +47,20 @@ with mock.patch.dict(registry._specs, clear=True):  # other tests must not meet 
 
     class Payment(Plain, on_crash="bury", timeout=8): ...
 
-    class Unique(Plain, unique_for=600): ...
 
-    class Limited(Plain, concurrency=Limit(2, key="key"), timeout=8): ...
-
-    class Paced(Plain, rate_limit=Rate(3, per=40)): ...
-
-    class Narrow(Once, concurrency=Limit(1), rate_limit=Rate(5, per=20)): ...
-
-    class Tenanted(Plain, tenant="key", queue="low"): ...
-
-    class Report(Plain):
-        """A batch's on_success."""
-
-        def work(self, run):
-            run.slow = True
-            age = world.kernel.now - run.claim.record.enqueued_at
-            if age < LONG_RETENTION - DAY:
-                results = erelong.current_batch().results()
-                if results != [member.arguments["number"] for member in run.ticket.after_end_of]:
-                    world.journal.violation("batch", f"{run.id} read the results {results}")
-            return super().work(run)
-
-    class Resumable(Plain, timeout=8):
-        def work(self, run):
-            run.slow = True
-            saved = world.saved.setdefault(run.id, set())
-
-            def do(part):
-                if part in saved:
-                    world.journal.violation("resumable", f"{run.id} did {part} again")
-                _work(2 * SECOND)
-                return part
-
-            for part in "ab":
-                saved.add(erelong.step(part, lambda part=part: do(part)))
-            cursor = erelong.Cursor("rows", 0)
-            for row in range(cursor.value, 6):
-                do(row)
-                try:
-                    cursor.save(row + 1)
-                except OutOfTime:
-                    saved.update(range(cursor.value))
-                    raise
-                saved.add(row)
-            return super().work(run)
-
-    class Minutely(Job, cron=Cron("* * * * *"), backoff=BACKOFF):
-        def perform(self):
-            return _observed(Ticket(Minutely, {}, []), lambda run: _work(SECOND))
-
-    SPECS = dict(registry._specs)
+CORE = Feature(
+    kinds=(Plain, Urgent, Once, Payment),
+    variants={Urgent: [{}, {"queue": "low"}, {"name": "Pressing", "aliases": "Urgent"}, REMOVED]},
+    constants={"erelong.engine.enqueue.submit.WINDOW": (30,)},  # small lists have several windows
+)
 
 
-def _observed(ticket, work):
+def observed(job, ticket, work):
+    """Call `work(run)`, and write the run in the journal."""
     kernel, journal, seen = world.kernel, world.journal, erelong.current_job()
     story = journal.stories[seen.id]
     claim = next(claim for claim in reversed(story.claims) if claim.process is kernel.process)
-    run = claim.run = Run(seen.id, ticket, kernel.process, claim, seen, kernel.now)
+    run = claim.run = Run(seen.id, job, ticket, kernel.process, claim, seen, kernel.now)
     kernel.note("run", seen.id, seen.job, "attempt", seen.attempt)
     run.beside = [other for other in journal.runs if other.live]
     for runs in (journal.runs, story.runs, ticket.runs):
@@ -129,7 +85,7 @@ def _observed(ticket, work):
         kernel.note("ran", seen.id, run.end)
 
 
-def _work(longest):
+def take_time(longest):
     world.kernel.work(world.kernel.between(longest // 100, longest))
     if world.weather.strikes("crash in a job"):
         world.kernel.kill(world.kernel.process, "crash")
@@ -137,8 +93,10 @@ def _work(longest):
 
 def _act(run, action):
     kernel = world.kernel
-    _work(kernel.random.choice((10_000, 3 * SECOND)))
+    take_time(kernel.random.choice((10_000, 3 * SECOND)))
     wait = kernel.between(1, kernel.random.choice((60, 60, 3600, DAY // SECOND)))
+    if action in ("crash", "hang") and world.weather.calm:
+        action = "fail"
     endings = {
         "fail": ("fail", BACKOFF, Broken("as planned")),
         "retry": ("fail", wait, erelong.Retry(after=wait)),

@@ -11,6 +11,7 @@ from erelong.model.errors import ServiceError
 from erelong.model.record import Record
 from erelong.model.states import FINISHED, State
 from erelong.util import ids
+from erelong.util.clock import SECOND
 
 
 @dataclass(eq=False)
@@ -24,10 +25,16 @@ class Ticket:
     due: float = float("inf")  # by its producer's clock
     accepted: list = field(default_factory=list)  # (id, when the enqueue began, when it returned)
     may_cancel: bool = False
+    one_job: bool = True  # however often it is enqueued
+    unloadable: bool = False  # an object in its arguments has been deleted
     called_off: bool = False  # the on_success of a batch whose cancel() returned True
     after: list = field(default_factory=list)  # tickets that must have succeeded first
     after_end_of: list | None = None  # for on_complete, the batch's members
     runs: list = field(default_factory=list)
+
+    @property
+    def result(self):
+        return f"result {self.arguments['number']}"
 
 
 @dataclass(eq=False)
@@ -38,11 +45,18 @@ class Claim:
     run: object = None
     outcome: Record | None = None  # the record that ended it
     stored: bool = False  # by its own process
+    ended: int = 0
+
+    @property
+    def span(self):
+        """With a moment more, in which its thread goes on to the next job."""
+        return self.at, (self.ended or self.record.lease_until) + SECOND
 
 
 @dataclass(eq=False)
 class Run:
     id: str
+    job: object  # of the class that its process's release has
     ticket: Ticket
     process: object
     claim: Claim
@@ -65,6 +79,7 @@ class Story:
     """Of one id."""
 
     records: list = field(default_factory=list)  # (when, record)
+    writers: list = field(default_factory=list)  # the process that wrote each record
     claims: list = field(default_factory=list)
     runs: list = field(default_factory=list)
     groups: set = field(default_factory=set)  # of the messages that woke it
@@ -82,7 +97,9 @@ class Journal:
         self.tickets, self.runs, self.alerts, self.ticks, self.violations = [], [], [], [], []
         self.stories = defaultdict(Story)
         self.causes = defaultdict(list)  # (when, cause or None)
-        self.on_record = lambda old, new: None
+        self.documents = defaultdict(list)  # the others by prefix: (when, key, body or None)
+        self.backlogs = []  # (from, until) for each message that had to queue behind others
+        self.on_record = []  # each is called with the old record and the new
 
     def violation(self, kind, text):
         self._kernel.note("VIOLATION", kind, text)
@@ -118,6 +135,7 @@ class Journal:
             self._record(Record.from_stored(body))
             return
         self._kernel.note("write", partition, name, body and body[:400])
+        self.documents[partition.partition(":")[0]].append((now, (partition, name), body))
         job = self.stories[name].last if partition.startswith("tag:") and not body else None
         if job and job.state not in FINISHED and job.tags:
             self.violation("tags", f"{name} lost its tag while it was {job.state}")
@@ -134,10 +152,13 @@ class Journal:
             )
         old = story.last
         story.records.append((kernel.now, record))
+        story.writers.append(kernel.process)
         running = old and old.state is State.RUNNING
         if record.state is State.RUNNING and not (running and old.owner == record.owner):
             story.claims.append(Claim(kernel.process, kernel.now, record))
         elif running and record.state is not State.RUNNING:
             claim = story.claims[-1]
             claim.outcome, claim.stored = record, kernel.process is claim.process
-        self.on_record(old, record)
+            claim.ended = max(kernel.now, record.lease_until)
+        for listener in self.on_record:
+            listener(old, record)

@@ -21,6 +21,7 @@ class Process:
     skew: int  # how far its clock is ahead
     began: int
     sheltered: bool = False  # spared the faults of calls, so that long tasks can finish too
+    release: object = None  # the job classes that it has
     ending: str = ""  # "crash", "deadline", or "exit" when it ends itself
     gave_up_at: int = 0  # when an error last made it hand a message back
 

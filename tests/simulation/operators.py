@@ -15,7 +15,7 @@ class Operators:
         self._world, self._kernel, self._journal = world, world.kernel, world.journal
         random = world.kernel.random
         self._cancels, self._redrives = random.choice((0, 0.01, 0.05)), random.choice((0, 0.3, 0.6))
-        world.journal.on_record = self._react
+        world.journal.on_record.append(self._react)
         if random.random() < 0.3:
             self._soon("cancel by tag", self._cancel_tagged, random.choice(TAGS))
 

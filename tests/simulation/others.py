@@ -27,19 +27,21 @@ class StepFunctions:
 
 
 class S3:
-    def __init__(self):
-        self._objects = {}
+    def __init__(self, kernel):
+        self._kernel = kernel
+        self.objects, self.deletions = {}, []
 
     def put_object(self, Key, Body, **_):
-        self._objects[Key] = Body
+        self.objects[Key] = Body
 
     def get_object(self, Key, **_):
-        if Key not in self._objects:
+        if Key not in self.objects:
             raise Refusal("NoSuchKey")
-        return {"Body": io.BytesIO(self._objects[Key])}
+        return {"Body": io.BytesIO(self.objects[Key])}
 
     def delete_object(self, Key, **_):
-        self._objects.pop(Key, None)
+        self.deletions.append((self._kernel.now, Key))
+        self.objects.pop(Key, None)
 
 
 class SNS:

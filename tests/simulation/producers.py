@@ -10,16 +10,12 @@ from erelong.aws.queues import full_name
 from erelong.model import bounds
 from erelong.util import clock
 from erelong.util.clock import DAY, HOUR, MINUTE, SECOND
-from simulation import flows, jobs
+from simulation import jobs
 from simulation.journal import Ticket
 
 SECRET = "s3cr3t"
 TAGS = ("red", "green", "blue")
 
-_KINDS = (
-    *(jobs.Plain, jobs.Urgent, jobs.Once, jobs.Payment, jobs.Tenanted),
-    *(jobs.Limited, jobs.Paced, jobs.Narrow, jobs.Resumable),
-)
 _MISHAPS = ("fail", "fail", "retry", "snooze", "crash", "hang")
 _ENDINGS = (*["succeed"] * 30, "enqueue", "discard", "die", "fail", "crash", "hang")
 
@@ -27,15 +23,17 @@ _ENDINGS = (*["succeed"] * 30, "enqueue", "discard", "die", "fail", "crash", "ha
 class Producers:
     def __init__(self, world):
         self.world, self.kernel, self.random = world, world.kernel, world.kernel.random
-        self._kinds = self.random.sample(_KINDS, self.random.choice((1, 2, 4, len(_KINDS))))
+        kinds = [kind for feature in world.focus for kind in feature.kinds] or jobs.CORE.kinds
+        self._kinds = self._some(kinds, (1, 2, 4, len(kinds)))
         self._longest = self.random.choice((MINUTE, MINUTE, HOUR, HOUR, 40 * DAY, 900 * DAY))
 
     def plan(self, count):
-        ways = [self._single, self._bulk, self._keyed, self._unique, self._foreign, self._flow]
-        ways = self.random.sample([*ways, self._single, self._flow], self.random.choice((1, 3, 8)))
+        ways = [way for feature in self.world.focus for way in feature.ways]
+        ways += [Producers._single, Producers._bulk, Producers._keyed, Producers._foreign]
+        ways = self._some([*ways, Producers._single], (1, 3, 8))
         spread = self.random.choice((SECOND, MINUTE, 10 * MINUTE))
         while len(self.world.journal.tickets) < count:
-            self.random.choice(ways)(self.random.randrange(spread))
+            self.random.choice(ways)(self, self.random.randrange(spread))
 
     def ticket(self, kind=None, script=None, longest=None):
         random, tickets = self.random, self.world.journal.tickets
@@ -49,8 +47,6 @@ class Producers:
         }
         mishaps = random.choices(_MISHAPS, k=random.choice((*[0] * 8, 1, 1, 3)))
         script = script or [*mishaps, random.choice(_ENDINGS)]
-        if self.world.weather.mild:
-            script = ["fail" if action in ("crash", "hang") else action for action in script]
         ticket = Ticket(kind or random.choice(self._kinds), arguments, script)
         if random.random() < 0.3:
             longest = min(self._longest, longest or self._longest)
@@ -64,7 +60,8 @@ class Producers:
 
     def job(self, ticket):
         ticket.due = min(ticket.due, clock.now() + clock.span(ticket.options.get("delay", 0)))
-        return ticket.kind(**ticket.arguments).set(**ticket.options)
+        cls = self.kernel.process.release.classes.get(ticket.kind, ticket.kind)
+        return cls(**ticket.arguments).set(**ticket.options)
 
     def submit(self, tickets):
         """Enqueue until all are accepted."""
@@ -95,6 +92,19 @@ class Producers:
             self.kernel.after(at, self.world.start, "producer", work)
             at += self.kernel.between(100, self.random.choice((SECOND, 20 * MINUTE)))
 
+    def backlog(self, at, kinds):
+        """Many jobs that are all due at once. Returns their tickets."""
+        tickets = [
+            self.ticket(self.random.choice(kinds)) for _ in range(self.random.randint(8, 40))
+        ]
+        for ticket in tickets:
+            ticket.options.pop("delay", None)
+        self.start(at, lambda: self.submit(tickets))
+        return tickets
+
+    def _some(self, choices, counts):
+        return self.random.sample(choices, min(self.random.choice(counts), len(choices)))
+
     def _single(self, at):
         ticket = self.ticket()
         self.start(at, lambda: self.submit([ticket]))
@@ -108,15 +118,6 @@ class Producers:
         for ticket in tickets:
             ticket.options["idempotency_key"] = str(ticket.arguments["number"])
         self.start(at, lambda: self.submit(tickets), times=3)
-
-    def _unique(self, at):
-        ticket = self.ticket(jobs.Unique)
-        if self.random.random() < 0.3:
-            ticket.options["idempotency_key"] = str(ticket.arguments["number"])
-        self.start(at, lambda: self.submit([ticket]), times=4)
-
-    def _flow(self, at):
-        flows.plan(self, at)
 
     def _foreign(self, at):
         ticket = self.ticket()

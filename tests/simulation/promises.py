@@ -5,7 +5,6 @@ from itertools import pairwise
 from erelong.features.workflows.links import is_held
 from erelong.model.states import State
 from erelong.util.clock import SECOND
-from simulation import jobs
 from simulation.producers import SECRET
 
 _STOPPED = (State.CANCELLED, State.DISCARDED)
@@ -23,7 +22,7 @@ def lost(world):
                 yield f"{job_id} was accepted, and has no record"
             elif not {
                 State.SUCCEEDED: "done" in ends,
-                State.DISCARDED: "discard" in ends,
+                State.DISCARDED: "discard" in ends or ticket.unloadable,
                 State.CANCELLED: ticket.may_cancel or states.intersection(_STOPPED),
                 State.DEAD: record.reported,
                 State.SCHEDULED: is_held(record) and State.DEAD in states,
@@ -62,15 +61,14 @@ def unstopped(world):
 def repeated(world):
     for ticket in world.journal.tickets:
         job_ids = {run.id for run in ticket.runs} | {job_id for job_id, *_ in ticket.accepted}
-        one_job = ticket.kind is not jobs.Unique or "idempotency_key" in ticket.options
-        if len(job_ids) > 1 and one_job:
+        if len(job_ids) > 1 and ticket.one_job:
             yield f"one job had the ids {sorted(job_ids)}"
     for job_id, story in world.journal.stories.items():
         for run, _ in _successive(story):
             if _settled(run):
                 if run.end not in ("fail", "snooze"):
                     yield f"{job_id} ran again after its outcome, {run.end}, was stored"
-            elif run.ticket.kind is jobs.Payment:
+            elif run.job._spec.bury_on_crash:
                 yield f"{job_id} ran again, though its outcome was unknown"
             elif not (_timed_out(run.claim) or run.process.ending in _LOST_ATTEMPT):
                 yield f"{job_id} ran again with no crash or timeout"
@@ -93,7 +91,8 @@ def attempts(world):
         for _, death in deaths(story):
             error = death.errors[-1]
             spent = death.attempts >= death.max_attempts > 0
-            if not (spent or error.outcome_unknown or error.type in ("Fail", "Undeliverable")):
+            fair = error.type in ("Fail", "Undeliverable") or _lacked_class(story, death)
+            if not (spent or error.outcome_unknown or fair):
                 yield f"{job_id} died of {error.type} with attempts left"
 
 
@@ -132,6 +131,13 @@ def deaths(story):
     return found.values()
 
 
+def _lacked_class(story, death):
+    """Whether the process that buried the job had no class for it."""
+    written = zip(story.records, story.writers, strict=True)
+    burier = next(writer for (_, r), writer in written if r.finished_at == death.finished_at)
+    return death.errors[-1].type == "UnknownJob" and death.job not in burier.release.specs
+
+
 def _successive(story):
     """Each run with the next, unless a redrive came between them."""
     for run, following in pairwise(story.runs):
@@ -152,10 +158,16 @@ def _settled(run):
     return run.claim.stored and not _timed_out(run.claim)
 
 
+def _unloadable(record):
+    return bool(record.errors) and record.errors[-1].type == "RecordNotFound"
+
+
 def _unfair(world, claim, charged):
     run = claim.run
     if _timed_out(claim):
         return "" if run and run.slow else "was started without time to finish"
+    if claim.stored and not run and _unloadable(claim.outcome):
+        return ""
     if claim.stored:
         return "" if charged == bool(run and run.end != "snooze") else "was miscounted"
     if not charged or claim.outcome.errors[-1].type == "Undeliverable":

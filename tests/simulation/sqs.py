@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass, replace
 
-from erelong.util.clock import DAY, HOUR, SECOND
+from erelong.util.clock import DAY, HOUR, MINUTE, SECOND
 from simulation.network import Refusal
 
 
@@ -27,6 +27,8 @@ class Queue:
         self._redrive = properties.get("RedrivePolicy")
         self.messages, self.visible = {}, {}  # ordered sets
         self.on_visible = None
+        # As if other work were always ahead in the queue.
+        self.backlog = 20 * MINUTE * bool(self._redrive and self._kernel.random.random() < 0.08)
 
     def add(self, message, delay):
         self.messages[message] = None
@@ -101,6 +103,12 @@ class SQS:
         self._world.journal.sent(MessageBody, MessageGroupId)
         message = Message(f"message-{next(self._numbers)}", MessageBody, kernel.now, foreign)
         delay = 0 if DelaySeconds and strikes("message early") else DelaySeconds * SECOND
+        if queue.backlog:
+            self._world.weather.injected["message behind a backlog"] += 1
+            delay += queue.backlog
+            self._world.journal.backlogs.append(
+                (kernel.now + delay - queue.backlog, kernel.now + delay)
+            )
         if strikes("message late"):
             delay += kernel.between(SECOND, 2 * HOUR)
         if foreign or not strikes("message lost"):

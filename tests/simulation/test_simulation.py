@@ -4,19 +4,10 @@ from collections import Counter
 
 import pytest
 
-from erelong.aws import table
-from erelong.engine.recovery import alerts, sweeper
-from erelong.engine.run import attempt, consume
-from erelong.execution import judge
-from erelong.features.concurrency import holder
-from erelong.features.rate_limit import window
-from erelong.handlers import invocation
-from erelong.model import record
-from erelong.store import backend
-from erelong.util import clock
 from simulation import __main__ as soak
-from simulation import episode, weather
-from simulation.kernel import Interrupter, Kernel, Process
+from simulation import breakages, episode, weather
+from simulation.features import FEATURES, alerts
+from simulation.kernel import Kernel, Process
 
 
 def test_every_promise_holds_under_every_fault():
@@ -55,100 +46,25 @@ def test_a_crashed_process_runs_none_of_its_cleanup():
     assert reached == []
 
 
-def claim_without_a_condition(patch):
-    put = table.DynamoTable.put
-
-    def careless(self, row, expected):
-        if row.shard.startswith("running"):
-            return self._call("put_item", Item=table.to_item(row))
-        return put(self, row, expected)
-
-    patch.setattr(table.DynamoTable, "put", careless)
+def cases():
+    quick = (breakages.claim_without_a_condition, breakages.acknowledge_before_sending)
+    listed = {None: breakages.BREAKAGES} | {name: f.breakages for name, f in FEATURES.items()}
+    for only, found in listed.items():
+        for breakage, noticed in found.items():
+            marks = () if breakage in quick else pytest.mark.slow
+            yield pytest.param(breakage, noticed, only, marks=marks, id=breakage.__name__)
 
 
-def acknowledge_before_sending(patch):
-    deliver = consume.deliver
-
-    def hasty(delivery, *others, **options):
-        consume.guarded(delivery, lambda: backend.current().queues.delete([delivery]))
-        return deliver(delivery, *others, **options)
-
-    patch.setattr(consume, "deliver", hasty)
-
-
-def ignore_the_due_time(patch):
-    patch.setattr(record.Record, "due_at", property(lambda self: self.lease_until))
-
-
-def end_leases_early(patch):
-    patch.setattr(invocation.Invocation, "lease", lambda _: clock.now() + clock.SECOND)
-
-
-def never_interrupt(patch):
-    patch.setattr(Interrupter, "interrupt", lambda *_, **__: None)
-
-
-def take_a_stuck_job_for_stopped(patch):
-    patch.setattr(attempt.Claim, "overran", property(lambda _: False, lambda *_: None), False)
-
-
-def never_sweep(patch):
-    patch.setattr(sweeper, "_wake_lost", lambda _: None)
-
-
-def charge_batch_mates(patch):
-    recover = attempt.recover
-    patch.setattr(attempt, "recover", lambda crashed: recover(crashed.but(alone=True)))
-
-
-def count_no_deaths(patch):
-    patch.setattr(alerts, "count", lambda _: None)
-
-
-def give_everyone_a_slot(patch):
-    patch.setattr(holder.Holder, "acquire", lambda *_, **__: None)
-
-
-def forget_starts(patch):
-    patch.setattr(window.Window, "started", lambda self, now: self)
-
-
-def show_arguments(patch):
-    describe = judge.describe
-    patch.setattr(judge, "describe", lambda job, *_, **__: describe(None, OSError(job)))
-
-
-@pytest.mark.parametrize(
-    ("mutate", "noticed"),
-    [
-        (claim_without_a_condition, "repeated"),
-        (acknowledge_before_sending, "handover"),
-        *(
-            pytest.param(*case, marks=pytest.mark.slow)
-            for case in [
-                (ignore_the_due_time, "early"),
-                (end_leases_early, "overlapping"),
-                (never_interrupt, "unstopped"),
-                (take_a_stuck_job_for_stopped, "overlapping"),
-                (never_sweep, "lost"),
-                (charge_batch_mates, "attempts"),
-                (count_no_deaths, "alerts"),
-                (give_everyone_a_slot, "concurrency"),
-                (forget_starts, "rate"),
-                (show_arguments, "leaked"),
-            ]
-        ),
-    ],
-)
-def test_a_broken_core_is_caught(mutate, noticed, monkeypatch):
-    mutate(monkeypatch)
-    assert any(noticed in dict(episode.run(seed).violations) for seed in range(60))
+@pytest.mark.parametrize(("breakage", "noticed", "only"), list(cases()))
+def test_a_breakage_is_caught(breakage, noticed, only, monkeypatch):
+    breakage(monkeypatch)
+    assert any(noticed in dict(episode.run(seed, only=only).violations) for seed in range(100))
 
 
 @pytest.mark.slow
 def test_the_soak_fails_on_a_violation_and_names_its_seed(monkeypatch, capsys):
     assert soak.main(["--replay", "1"]) == 0
     assert "0 lost, 0 early, 0 overlapping, 0 repeated, 0 other" in capsys.readouterr().out
-    count_no_deaths(monkeypatch)
+    alerts.count_no_deaths(monkeypatch)
     assert soak.main(["--replay", "1"]) == 1
     assert "--replay 1: alerts: " in capsys.readouterr().out

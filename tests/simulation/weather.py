@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from erelong.util.clock import DAY, HOUR, MINUTE
+
 # The highest chance of each fault, each time that it could happen.
 FAULTS = {
     "call refused": 0.08,
@@ -41,14 +43,23 @@ class Weather:
             fault: most * kernel.random.choice((0.2, 0.5, 1)) if self._roll() < share else 0
             for fault, most in FAULTS.items()
         }
-        self.mild = self._roll() < 0.15
+        self.mild = self._roll() < 0.2
         if self.mild:
             self.chances.update(dict.fromkeys(FAULTS.keys() - _HARMLESS, 0))
         self.flaky = kernel.random.choice(("SQS", "SQS", "StepFunctions", "S3", "SNS", "SSM"))
         self.injected = Counter()
+        lasts = 0 if self.mild else kernel.random.choice((10 * MINUTE, HOUR, DAY, float("inf")))
+        self._clears_at = kernel.now + lasts
+        # A message can be two hours late, and the sweeper's pauses double while the faults last.
+        self.recovered_at = self._clears_at + (lasts and 3 * HOUR + lasts)
+
+    @property
+    def calm(self):
+        """Whether only harmless faults are left, so that no job crashes or hangs either."""
+        return self._kernel.now >= self._clears_at
 
     def strikes(self, fault):
-        if self._roll() >= self.chances[fault]:
+        if self._roll() >= self.chances[fault] or (self.calm and fault not in _HARMLESS):
             return False
         self.injected[fault] += 1
         self._kernel.note("FAULT", fault)

@@ -1,0 +1,22 @@
+"""The features that take part in an episode, each in its own file."""
+
+import importlib
+
+from erelong.execution import registry
+from simulation import jobs
+
+_NAMES = (
+    "alerts",
+    "concurrency",
+    "cron",
+    "deleted_rows",
+    "large_results",
+    "rate_limit",
+    "resumable",
+    "tenants",
+    "unique",
+    "workflows",
+)
+
+with registry.staging(jobs.SPECS):
+    FEATURES = {name: importlib.import_module(f"{__name__}.{name}").FEATURE for name in _NAMES}
