@@ -22,8 +22,9 @@ class Hourly(Minutely, cron=Cron("30 * * * *")): ...
 
 def start(world):
     kernel, random = world.kernel, world.kernel.random
-    minutes = random.choice(((), (), (), (), range(6), range(0, 101, 20)))
-    if len(minutes) and minutes.step > 1:
+    with_deploys = world.focus == [FEATURE] or random.random() < 0.1
+    minutes = range(0, 101, 20) if with_deploys else random.choice(((), (), (), (), range(6)))
+    if with_deploys:
         for minute in (5, 45, 65):
             kernel.after(minute * MINUTE, world.deploys.deploy)
     for minute in minutes:
