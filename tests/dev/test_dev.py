@@ -100,6 +100,32 @@ def test_jobs_come_by_http_from_an_app_and_from_the_cli_while_one_is_slow(run, t
     assert dev.wait(30) == 0
 
 
+LEGACY = """
+import signal, sqlite3
+db = sqlite3.connect(":memory:")
+
+class Legacy(Job, isolated=True, timeout=1, max_attempts=1):
+    def perform(self):
+        signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+        try:
+            time.sleep(60)
+        finally:
+            print("answer", db.execute("select 42").fetchone())
+"""
+
+
+def test_an_isolated_job_has_the_main_thread_also_after_a_reload(run, source):
+    source.write_text(JOBS + LEGACY)
+    dev = serve(run)
+    post(dev, "Legacy")
+    dev.says("answer (42,)")
+
+    source.write_text(JOBS + LEGACY.replace("42", "4300"))
+    dev.says("reloaded")
+    post(dev, "Legacy")
+    dev.says("answer (4300,)")
+
+
 def test_a_saved_recurring_job_runs_on_the_next_minute(run, source):
     dev = serve(run)
 

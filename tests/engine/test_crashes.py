@@ -1,5 +1,6 @@
 """Throttling, loops, timeouts and crashes. test_real_crashes.py has those that need a process."""
 
+import contextlib
 import threading
 import time
 from collections import Counter
@@ -57,8 +58,9 @@ class Sleeps(Noted, timeout=0.5, max_attempts=1):
 
 class StuckOnce(Noted, timeout=0.2):
     def work(self):
-        if len(runs) == 1:
-            unstuck.wait()  # one blocking call, which nothing interrupts off the main thread
+        while len(runs) == 1 and not unstuck.is_set():
+            with contextlib.suppress(BaseException):
+                unstuck.wait()
 
 
 @pytest.fixture(autouse=True)

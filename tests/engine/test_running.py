@@ -1,11 +1,13 @@
 """Where and when an attempt runs, and what follows its timeout."""
 
 import asyncio
+import contextlib
 import signal
 import sqlite3
 import threading
 import time
 
+import boto3
 import pytest
 
 import erelong
@@ -58,7 +60,10 @@ class SlowAlone(Slow, isolated=True):
         time.sleep(60 if current_job().attempt == 1 else 0)
 
 
-@pytest.mark.parametrize("job", [Slow, SlowAsync, SlowAlone])
+class Asleep(SlowAlone, isolated=False): ...
+
+
+@pytest.mark.parametrize("job", [Slow, SlowAsync, SlowAlone, Asleep])
 def test_a_stopped_job_unwinds_and_is_retried_after_its_back_off(stack, job):
     def listener(_, error):
         seen.append(type(error).__name__)
@@ -72,12 +77,74 @@ def test_a_stopped_job_unwinds_and_is_retried_after_its_back_off(stack, job):
     assert history(handle) == (State.SUCCEEDED, 2, ["JobTimeout"])
 
 
-@pytest.mark.parametrize("job", [Slow, SlowAsync, SlowAlone])
+@pytest.mark.parametrize("job", [Slow, SlowAsync, SlowAlone, Asleep])
 def test_the_jobs_fixture_stops_it_too(job):
     with capture_jobs() as jobs:
         handle = job().enqueue()
         jobs.perform_enqueued()
         assert (seen[0], history(handle)[2]) == ("left", ["JobTimeout"])
+
+
+def test_one_long_sleep_is_interrupted_beside_other_jobs(stack):
+    class Mate(Job):
+        async def perform(self):
+            thread = threading.get_ident()
+            while not seen:
+                await asyncio.sleep(0.01)
+                assert threading.get_ident() == thread
+
+    class Hooked(Asleep):
+        async def before_perform(self):
+            await asyncio.sleep(0.1)
+
+    mate, asleep = enqueue_all([Mate(), Hooked()])
+    stack.travel(5)
+    assert history(asleep) == (State.SUCCEEDED, 2, ["JobTimeout"])
+    assert history(mate) == (State.SUCCEEDED, 1, [])
+
+
+class Stubborn(Slow, isolated=True, max_attempts=1):
+    def perform(self):
+        while True:
+            with contextlib.suppress(BaseException):
+                while True:
+                    with contextlib.suppress(BaseException):
+                        time.sleep(60)
+
+
+class StubbornAsync(Stubborn):
+    async def perform(self):
+        while not released.is_set():
+            with contextlib.suppress(BaseException):
+                await asyncio.sleep(0.05)
+
+
+@pytest.mark.parametrize("job", [Stubborn, StubbornAsync])
+def test_a_job_that_swallows_every_interrupt_does_not_hang_a_test(stack, monkeypatch, job):
+    monkeypatch.setattr(timeouts, "GRACE", 0.1)
+    handle = job().enqueue()
+    stack.drain()
+    assert history(handle) == (State.DEAD, 1, ["JobTimeout"])
+
+
+def test_a_stalled_read_does_not_hold_up_the_rest_of_the_batch(stack):
+    class Releases(Job):
+        def perform(self):
+            released.set()
+
+    def stall(call, proceed):
+        if call.operation == "GetItem" and sent["MessageId"] in str(call.params):
+            seen.append(released.wait(20))
+        return proceed()
+
+    Releases().enqueue()
+    sent = boto3.client("sqs").send_message(
+        QueueUrl=stack.queue_url("default"), MessageBody='{"job": "Releases"}'
+    )
+    stack.gate.middleware.insert(0, stall)
+    stack.drain()
+    assert seen[0] is True
+    assert history(erelong.find(sent["MessageId"])) == (State.SUCCEEDED, 1, [])
 
 
 def test_a_stopped_job_frees_its_slot_at_once(stack):
@@ -93,8 +160,9 @@ def test_a_job_that_stops_late_but_before_its_mates_end_gives_up_its_lease(stack
 
     class Blocked(Slow, concurrency=Limit(1)):
         def perform(self):
-            released.wait()
-            seen.append("went on")
+            while not released.is_set():
+                with contextlib.suppress(BaseException):
+                    released.wait()
 
     class Mate(Job):
         def perform(self):
@@ -159,7 +227,7 @@ def test_a_job_is_not_charged_for_the_time_that_another_blocks_the_loop(stack):
 def test_async_jobs_go_on_after_one_has_blocked_the_loop_for_good(stack, monkeypatch):
     monkeypatch.setattr(timeouts, "GRACE", 0.1)
 
-    class Stuck(Slow, max_attempts=1):
+    class Stuck(Job, timeout=0.3, max_attempts=1):
         async def perform(self):
             released.wait()
 

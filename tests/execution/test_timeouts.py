@@ -2,10 +2,15 @@
 
 import asyncio
 import contextlib
+import http.client
 import io
 import logging
 import math
+import queue
 import socket
+import ssl
+import subprocess
+import sys
 import threading
 import time
 from functools import partial
@@ -29,7 +34,7 @@ def run(work, *, on_main=False, seconds=SHORT):
     if not on_main:
         return timeouts.run(called, seconds)
     main = MainThread()
-    return main.lend(lambda: timeouts.run(called, seconds, main.spawn))
+    return main.lend(lambda: timeouts.run(called, seconds, main.reserve(alone=True)))
 
 
 def stopped(work, **options):
@@ -118,13 +123,67 @@ def test_the_main_thread_is_woken_from_a_blocking_call():
 
 def test_another_thread_stops_as_soon_as_its_blocking_call_returns(monkeypatch):
     monkeypatch.setattr(timeouts, "GRACE", 0.1)
-    ours, theirs = socket.socketpair()
+    inbox, done = queue.SimpleQueue(), []
+    call = run(lambda: (inbox.get(), done.append("late")))
+    assert call.running
+    inbox.put(None)
+    assert (call.stop(20), done) == (True, [])
+
+
+def reads_a_socket(address):
+    with socket.create_connection(address) as connection:
+        connection.recv(1)
+
+
+def awaits_a_response(address):
+    with contextlib.closing(http.client.HTTPConnection(*address)) as connection:
+        connection.request("GET", "/")
+        connection.getresponse()
+
+
+def awaits_a_handshake(address):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    with socket.create_connection(address) as connection:
+        context.wrap_socket(connection, server_hostname="localhost")
+
+
+SLEEPER = [sys.executable, "-c", "import time; time.sleep(60)"]
+WAITS = {
+    "event": lambda _: threading.Event().wait(),
+    "queue": lambda _: queue.Queue().get(timeout=60),
+    "program": lambda _: subprocess.run(SLEEPER),
+    "output": lambda _: subprocess.check_output(SLEEPER),
+    "socket": reads_a_socket,
+    "http": awaits_a_response,
+    "tls": awaits_a_handshake,
+}
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_another_thread_is_freed_from_the_usual_waits(wait):
     done = []
-    with ours, theirs:
-        call = run(lambda: (ours.recv(1), done.append("late")))
-        assert call.running
-        theirs.send(b"x")
-        assert (call.stop(20), done) == (True, [])
+
+    def work():
+        try:
+            WAITS[wait](silent.getsockname())
+            done.append("went on")
+        finally:
+            done.append("finally")
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        stopped(work, seconds=0.3)
+    assert done == ["finally"]
+
+
+def test_others_who_wait_for_the_same_event_go_on_waiting():
+    event, woken = threading.Event(), []
+    other = threading.Thread(target=lambda: woken.append(event.wait()))
+    other.start()
+    stopped(lambda: event.wait())
+    assert woken == []
+    event.set()
+    other.join()
+    assert woken == [True]
 
 
 def test_slow_cleaning_up_is_not_cut_short():

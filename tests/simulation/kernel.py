@@ -87,7 +87,10 @@ class MainThread:
     """Stands in for `main_thread.MainThread`. Any thread will do here."""
 
     def __init__(self, kernel):
-        self.spawn, self.is_lent = kernel.spawn, False
+        self._kernel, self.is_lent = kernel, False
+
+    def reserve(self, patience=0, *, alone=False):
+        return self._kernel.spawn if self.is_lent else None
 
     def lend(self, work):
         self.is_lent = True

@@ -21,6 +21,7 @@ from erelong.dev.reloader import Reloader
 from erelong.local.stack import LocalStack, local_stack
 from erelong.model.errors import ErelongError
 from erelong.project import app
+from erelong.util import main_thread, threads
 
 _STEP = 0.02  # seconds
 _STEPS_BETWEEN_LOOKS_AT_FILES = 15
@@ -67,20 +68,22 @@ def run(
         print(_welcome(api.url, pages.url, variables))
         # Exit without cleaning up: a job still running after moto stopped would call real AWS.
         try:
-            _drive(stack, reloader)
+            main = main_thread.for_all_batches = main_thread.MainThread()
+            main.lend(lambda: _drive(stack, reloader, main))
         finally:
             traceback.print_exc()
             os._exit(1)
 
 
-def _drive(stack: LocalStack, reloader: Reloader) -> NoReturn:
-    """Deliver messages and reload code on one thread, so that no batch starts during a reload."""
+def _drive(stack: LocalStack, reloader: Reloader, main: main_thread.MainThread) -> NoReturn:
+    """Deliver messages and reload code by turns, so that no batch starts during a reload."""
     driver = Driver(stack)
     while True:
         for _ in range(_STEPS_BETWEEN_LOOKS_AT_FILES):
             driver.step()
             time.sleep(_STEP)
-        if reloader.check():
+        # What a module opens as it is imported may work only on the thread that imported it.
+        if (main.reserve(alone=True) or threads.here)(reloader.check).result():
             driver.tick_soon()
 
 

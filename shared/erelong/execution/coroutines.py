@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any
 
 from erelong.execution import event_loop, interrupts, scopes
+from erelong.util import main_thread
 
 _MOST_THREADS = 128  # for `asyncio.to_thread`, among all the jobs of a process
 _BLOCKED = 3  # interrupts in a row that the loop has not got round to
@@ -35,7 +36,9 @@ class Awaited:
         self.tasks: set[asyncio.Task[Any]] = set()
         self.calls: dict[futures.Future[Any], interrupts.Interrupter] = {}
         self.can_serve = event_loop.running() is None  # whether this thread may run sync calls
-        self._borrows = self.can_serve and threading.current_thread() is threading.main_thread()
+        on_main = threading.current_thread() is threading.main_thread()
+        # Moving the loop to this thread would move other jobs' coroutines with it.
+        self._borrows = self.can_serve and on_main and not main_thread.among_others.get()
         self._inbox: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._interrupter = interrupts.current() or interrupts.Interrupter()
         self._main: asyncio.Task[None] | None = None

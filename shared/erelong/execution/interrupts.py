@@ -1,14 +1,14 @@
 """Stopping a call that runs on another thread, by raising an exception in it.
 
-Python raises it when the thread next runs Python code. Only the main thread can be woken from a
-blocking call for that, by a signal.
+Python raises it when the thread next runs Python code. A signal wakes the main thread from a
+blocking call for that. Another thread's call is made to return, where there is a way.
 """
 
 import contextlib
-import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from types import FrameType
 from typing import TypeVar
 
@@ -55,14 +55,21 @@ class Interrupter:
         """Call it until the call ends. Without `insist` it does nothing at a delicate moment."""
         with self._lock:
             self.wanted = True
-            if self._sent_to:
-                _wake(self._sent_to)
+            if thread := self._sent_to:
+                self._wake(thread, insist)
             elif self.thread is None:
                 return
             elif delegate := self.delegate:
                 delegate(insist)
             else:
                 self.raise_in(self.thread, insist, lambda: not self.delegate)
+
+    def evict(self) -> None:
+        """Force the call off the main thread, where the process cannot end in its place."""
+        if self.thread == threading.main_thread().ident:
+            from erelong.execution import unblocking
+
+            main_thread.wake(partial(unblocking.evict, Interrupter.call.__code__))
 
     @property
     def unwinding(self) -> bool:
@@ -85,7 +92,7 @@ class Interrupter:
         self._sent_to = thread
         _set_exception(thread, error)
         if is_safe():
-            _wake(thread)
+            self._wake(thread, insist=False)
         else:  # the thread had a turn between the look and the sending
             self._withdraw()
 
@@ -103,6 +110,16 @@ class Interrupter:
                 interrupter._alive -= 1
 
         return TimedOut
+
+    def _wake(self, thread: int, insist: bool) -> None:
+        if thread == threading.main_thread().ident:
+            main_thread.wake()
+        elif insist:
+            from erelong.execution import unblocking
+
+            # In this order, so that the frame cannot be one of a `finally` block.
+            if (frame := sys._current_frames().get(thread)) and self._sent_to:
+                unblocking.end_blocking_call(frame)
 
     def _disarm(self) -> None:
         with self._lock:
@@ -150,8 +167,3 @@ def _set_exception(thread: int, error: type[BaseException] | None) -> None:
 
     given = ctypes.py_object(error) if error else None
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), given)
-
-
-def _wake(thread: int) -> None:
-    if main_thread.WAKE and thread == threading.main_thread().ident:
-        signal.pthread_kill(thread, main_thread.WAKE)

@@ -16,6 +16,7 @@ R = TypeVar("R")
 GRACE = 2  # seconds that an interrupted call has for its `finally` blocks
 _PATIENCE = 0.5  # seconds of waiting for a safe moment to interrupt
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2
+_EVICTIONS = 100  # each gets past one `except` clause
 
 
 class Call(Generic[R]):
@@ -63,6 +64,13 @@ class Call(Generic[R]):
                 return True
             self._overdue += pause
         return False
+
+    def evict(self) -> None:
+        """For a process that must live on, and so needs its main thread back at any price."""
+        for _ in range(_EVICTIONS):
+            self._interrupter.evict()
+            if self._task.wait(_SHORTEST_PAUSE):
+                return
 
 
 def run(work: Callable[[], R], seconds: float, spawn: threads.Spawn | None = None) -> Call[R]:

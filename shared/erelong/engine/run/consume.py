@@ -3,13 +3,14 @@
 import contextlib
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from erelong.engine import extensions, next_step, telemetry, wakeups
 from erelong.engine.recovery import markers
 from erelong.engine.run import attempt, claim, intake
 from erelong.engine.run.admission import Admission, needs_isolation
-from erelong.engine.run.host import Host
+from erelong.engine.run.host import Host, prefers_main_thread
 from erelong.execution import registry
 from erelong.model import messages
 from erelong.model.decide import Decision, decide
@@ -22,6 +23,7 @@ from erelong.util import clock, threads
 
 _AFTER_AN_ERROR = 30  # seconds
 _PASSED_OVER = clock.SECOND  # a job so much older than its batch-mates goes before them
+_SLOW_READ = 1.0  # seconds, after which the other jobs start without knowing what it will find
 
 
 class Verdict(NamedTuple):
@@ -42,27 +44,38 @@ def consume(deliveries: Sequence[Delivery], host: Host, width: int = 10) -> list
     """Returns the messages that were handed back. The others can be deleted."""
     host.one_at_a_time = width == 1
     verdicts: dict[Delivery, Verdict] = {}
+    reads: dict[Delivery, threads.Task[Opened | None]] = {}
 
-    def together(group: Sequence[Delivery], opened: Mapping[Delivery, Opened | None]) -> None:
+    def together(group: Sequence[Delivery], *, first: bool = False) -> None:
         def one(delivery: Delivery) -> None:
-            alone = len(group) == 1
-            verdicts[delivery] = deliver(delivery, host, alone=alone, opened=opened.get(delivery))
+            read = reads[delivery].result() if delivery in reads else None
+            opened = read if first else None  # by a later turn it may be stale
+            verdicts[delivery] = deliver(delivery, host, alone=len(group) == 1, opened=opened)
 
         threads.each(one, group, width)
 
     def take_turns(turns: list[list[Delivery]]) -> list[Delivery]:
         for group in turns:
-            together(group, {})
+            together(group)
         for delivery in deliveries:
             if verdicts[delivery].needs_isolation:
-                together([delivery], {})
+                together([delivery])
         return _finish(verdicts, host)
 
     if host.one_at_a_time:
         return host.main_thread.lend(lambda: take_turns([[one] for one in deliveries]))
-    opened = dict(zip(deliveries, threads.each(_try_to_open, deliveries), strict=True))
+    start = threads.spawn if len(deliveries) > 1 else threads.here
+    reads.update({one: start(partial(_try_to_open, one)) for one in deliveries})
+    opened = _read_in_time(reads)
     first, *later = _turns(opened)
-    together(first, opened)
+    if any(_prefers_main_thread(opened[one]) for one in first):
+
+        def all_turns() -> list[Delivery]:
+            together(first, first=True)
+            return take_turns(later)
+
+        return host.main_thread.lend(all_turns)
+    together(first, first=True)
     if later or any(verdict.needs_isolation for verdict in verdicts.values()):
         again = [[one] for one in first if verdicts[one].needs_isolation]
         return host.main_thread.lend(lambda: take_turns([*again, *later]))
@@ -94,6 +107,21 @@ def hand_back(delivery: Delivery, seconds: int) -> Delivery:
 
 def not_before(moment: int) -> Verdict:
     return Verdict(again_in=max(clock.whole_seconds(moment - clock.now()), 1))
+
+
+def _read_in_time(
+    reads: Mapping[Delivery, threads.Task[Opened | None]],
+) -> dict[Delivery, Opened | None]:
+    patience = _SLOW_READ
+    opened = {}
+    for delivery, read in reads.items():
+        ended = read.wait(patience)
+        opened[delivery], patience = (read.result(), patience) if ended else (None, 0)
+    return opened
+
+
+def _prefers_main_thread(opened: Opened | None) -> bool:
+    return bool(opened and opened.record and prefers_main_thread(registry.find(opened.record.job)))
 
 
 def _turns(opened: Mapping[Delivery, Opened | None]) -> list[list[Delivery]]:

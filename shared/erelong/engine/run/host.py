@@ -1,5 +1,6 @@
 """The process that runs attempts: a Lambda invocation, a resident worker or a test."""
 
+import inspect
 import math
 import os
 import sys
@@ -10,13 +11,20 @@ from erelong.execution import timeouts
 from erelong.execution.spec import Spec
 from erelong.model.directives import ProcessEnded
 from erelong.store.coalescing import Coalescer
-from erelong.util import clock
+from erelong.util import clock, main_thread, threads
 from erelong.util.main_thread import MainThread
 
 R = TypeVar("R")
 
 # How far the clocks of two machines may differ.
 SKEW = 10 * clock.SECOND
+
+
+def prefers_main_thread(spec: Spec | None) -> bool:
+    """Only there can a timeout interrupt every blocking call. A coroutine is cancelled instead."""
+    if spec is None or not spec.timeout:
+        return False
+    return not inspect.iscoroutinefunction(getattr(spec.cls, "perform", None))
 
 
 class Host:
@@ -32,16 +40,21 @@ class Host:
     def __init__(self) -> None:
         self.claims: set[Any] = set()  # the `attempt.Claim`s whose jobs are running
         self.coalescer = Coalescer()
-        self.main_thread = MainThread()
+        self.main_thread = main_thread.for_all_batches or MainThread()
         self.overran: list[timeouts.Call[Any]] = []  # they timed out, and could not be stopped
 
     def run(self, spec: Spec, work: Callable[[], R]) -> timeouts.Call[R]:
         """Run some of a job's code, on the thread and under the time limit that are the job's."""
-        on_main = self.main_thread.is_lent and (spec.isolated or self.one_at_a_time)
-        call = timeouts.run(work, self.time_for(spec), self.main_thread.spawn if on_main else None)
+        spawn = self._on_main_thread(spec)
+        call = timeouts.run(work, self.time_for(spec), spawn)
         if call.running:
             self.overran.append(call)
         return call
+
+    def _on_main_thread(self, spec: Spec) -> threads.Spawn | None:
+        if spec.isolated or self.one_at_a_time:
+            return self.main_thread.reserve(0 if self.overran else self.time_left(), alone=True)
+        return self.main_thread.reserve() if prefers_main_thread(spec) else None
 
     def time_for(self, spec: Spec) -> float:
         return min(spec.timeout / clock.SECOND or math.inf, self.time_left())
@@ -60,7 +73,8 @@ class Host:
             from erelong.execution import event_loop
 
             for call in self.overran:
-                call.stop(timeouts.GRACE)
+                if not call.stop(timeouts.GRACE):
+                    call.evict()
             event_loop.drop_if_blocked()
             raise ProcessEnded
         sys.stdout.flush()

@@ -1,0 +1,86 @@
+"""Last resorts for a timed-out call. Each is milder than the only other, ending the process."""
+
+import contextlib
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from itertools import takewhile
+from types import CodeType, FrameType
+from typing import Any
+
+from erelong.model.directives import Interrupted
+
+_READS = {"recv", "recv_into", "recvfrom"}
+
+
+def end_blocking_call(frame: FrameType) -> None:
+    """Make a wait for a condition, a program or a socket return, on a thread that no signal wakes.
+
+    An exception must be on its way to that thread, so that nothing takes the return for real.
+    """
+    with contextlib.suppress(Exception):  # the call has returned meanwhile
+        if frame.f_code is threading.Condition.wait.__code__:  # under events, queues and futures
+            frame.f_locals["waiter"].release()  # `notify` could wake some other thread
+        elif process := _awaited_process(frame):
+            process.kill()
+        elif connection := _awaited_socket(frame):
+            socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath any TLS
+
+
+def evict(start: CodeType, top: FrameType | None) -> None:
+    """In a signal handler: get out of the call that `start` made, though it catches everything.
+
+    A trace function raises again on the next line, until that line is outside every `try`.
+    """
+    frames = _stack(top)
+    inside = list(takewhile(lambda frame: frame.f_code is not start, frames))
+    if len(inside) == len(frames) or not inside or _package(inside[0]) == "erelong":
+        return
+    theirs = [f for f in inside if _package(f) not in ("erelong", *sys.stdlib_module_names)]
+
+    class Evicted(Interrupted):
+        def __del__(self) -> None:  # it was swallowed, and Python drops a tracer that has raised
+            trace()
+
+    def trace() -> None:
+        for frame in set(theirs).intersection(_stack(sys._getframe())):
+            sys.settrace(lambda *_: None)
+            frame.f_trace = raise_again
+
+    def raise_again(_: FrameType, event: str, __: object) -> Any:
+        if event == "line":
+            raise Evicted
+        return raise_again
+
+    trace()
+    raise Evicted
+
+
+def _stack(top: FrameType | None) -> list[FrameType]:
+    return [frame for frame, _ in traceback.walk_stack(top)] if top else []
+
+
+def _awaited_process(top: FrameType) -> subprocess.Popen[Any] | None:
+    for frame in _stack(top):
+        if _package(frame) not in ("subprocess", "selectors"):
+            break
+        if isinstance(owner := frame.f_locals.get("self"), subprocess.Popen):
+            return owner
+    return None
+
+
+def _awaited_socket(frame: FrameType) -> socket.socket | None:
+    owner = frame.f_locals.get("self")
+    if isinstance(owner, socket.socket):
+        return owner
+    if _READS.isdisjoint(frame.f_code.co_names):
+        return None
+    near = (*frame.f_locals.values(), *getattr(owner, "__dict__", {}).values())
+    found = {value for value in near if isinstance(value, socket.socket)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
