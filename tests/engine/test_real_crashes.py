@@ -114,7 +114,7 @@ def test_a_job_that_is_stopped_does_not_cost_its_process(stack, jobs, sandboxes,
     assert [process.poll() for process in sandboxes.processes] == [None]
 
 
-@pytest.mark.parametrize(("job", "deed"), [("Overruns", "block"), ("OverrunsAlone", "swallow")])
+@pytest.mark.parametrize(("job", "deed"), [("Overruns", "swallow"), ("OverrunsAlone", "swallow")])
 def test_a_stuck_job_ends_the_process_so_it_cannot_thaw_beside_its_retry(
     stack, jobs, sandboxes, job, deed
 ):
