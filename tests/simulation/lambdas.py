@@ -3,7 +3,7 @@
 import importlib
 from types import SimpleNamespace
 
-from erelong.util.clock import SECOND
+from erelong.util.clock import MINUTE, SECOND
 
 
 def invoke(world, function, event, returned, ended=lambda: None):
@@ -44,6 +44,8 @@ class Mapping:
         )
         self._queue = world.sqs.queue(properties["EventSourceArn"])
         self._queue.on_visible = self._look_soon
+        if self._function == "Consumer" and world.kernel.random.random() < 0.08:
+            self._queue.backlog = 20 * MINUTE
         self._free = int(properties["ScalingConfig"]["MaximumConcurrency"])
         self._looking = False
 

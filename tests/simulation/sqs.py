@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass, replace
 
-from erelong.util.clock import DAY, HOUR, MINUTE, SECOND
+from erelong.util.clock import DAY, HOUR, SECOND
 from simulation.network import Refusal
 
 
@@ -27,8 +27,7 @@ class Queue:
         self._redrive = properties.get("RedrivePolicy")
         self.messages, self.visible = {}, {}  # ordered sets
         self.on_visible = None
-        # As if other work were always ahead in the queue.
-        self.backlog = 20 * MINUTE * bool(self._redrive and self._kernel.random.random() < 0.08)
+        self.backlog = 0  # how long each message waits, as if other work were always ahead of it
 
     def add(self, message, delay):
         self.messages[message] = None

@@ -63,8 +63,10 @@ def test_a_breakage_is_caught(breakage, noticed, only, monkeypatch):
 
 @pytest.mark.slow
 def test_the_soak_fails_on_a_violation_and_names_its_seed(monkeypatch, capsys):
-    assert soak.main(["--replay", "1"]) == 0
+    with monkeypatch.context() as patch:
+        alerts.count_no_deaths(patch)
+        seed = str(next(seed for seed in range(20) if episode.run(seed).violations))
+        assert soak.main(["--replay", seed]) == 1
+    assert f"--replay {seed}: alerts: " in capsys.readouterr().out
+    assert soak.main(["--replay", seed]) == 0
     assert "0 lost, 0 early, 0 overlapping, 0 repeated, 0 other" in capsys.readouterr().out
-    alerts.count_no_deaths(monkeypatch)
-    assert soak.main(["--replay", "1"]) == 1
-    assert "--replay 1: alerts: " in capsys.readouterr().out

@@ -67,7 +67,7 @@ def simulation():
         while not ended:
             kernel.run(1)
 
-    services = {"dynamodb": DynamoDB(world), "sqs": world.sqs, "s3": others.S3()}
+    services = {"dynamodb": DynamoDB(world), "sqs": world.sqs, "s3": others.S3(kernel)}
     variables = {"ERELONG_STACK": "sim", "ERELONG_SETTINGS": source.attribute("Settings", "Value")}
     with (
         sandbox.environment(variables),
