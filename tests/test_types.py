@@ -8,6 +8,9 @@ import erelong
 
 PROGRAM = """
 from datetime import timedelta
+from decimal import Decimal
+from typing import Any, assert_type
+from erelong import Handle, batch, chain, find, task
 from erelong import Job, Limit, RetryOn, Sensitive, State, enqueue_all, step
 
 class Base(Job, queue="high", retry_on=[RetryOn(OSError, attempts=3)], concurrency=Limit(5)):
@@ -40,6 +43,52 @@ enqueue_all([Welcome])  # error
 class A(Job, max_atempts=3): ...  # error
 class B(Job, max_attempts="3"): ...  # error
 class C(Job, on_crash="ignore"): ...  # error
+
+class Price(Job):
+    def perform(self) -> Decimal:
+        return Decimal(1)
+
+class Anything(Job):
+    def perform(self) -> Any: ...
+
+@task
+def resize(key: str, width: int = 800) -> Decimal:
+    return Decimal(width)
+
+@task(queue="low")
+async def fetch(*urls: str, retries: int = 0) -> bytes:
+    return b""
+
+@task
+async def ping() -> None: ...
+
+async def results(unknown: Job, bare: Handle) -> None:
+    assert_type(job.enqueue().result(timeout=3), int)
+    assert_type(Price().set(delay=1).enqueue().result(), Decimal)
+    assert_type(await (await job.aenqueue()).aresult(), int)
+    assert_type(await (await Price().aenqueue()).aresult(), Decimal)
+    assert_type(enqueue_all([Price()])[0].result(), Decimal)
+    assert_type(enqueue_all(job for _ in range(2))[0].result(), int)
+    assert_type(resize("a"), Decimal)
+    assert_type(resize.enqueue("a", width=2).result(), Decimal)
+    assert_type(resize.job("a").enqueue(delay=1).result(), Decimal)
+    assert_type(await fetch("a"), bytes)
+    assert_type((await fetch.aenqueue("a", "b", retries=1)).result(), bytes)
+    assert_type(ping.enqueue().result(), None)
+    assert_type(bare.result(), Any)
+    Anything().enqueue().result().whatever()
+    unknown.enqueue().result().whatever()
+    find("id").result().whatever()
+    handles: list[Handle] = enqueue_all([job, Price(), resize.job("a"), unknown])
+    chain(resize.job("a"), batch([job, fetch.job()])).enqueue().result()
+    print(handles)
+
+resize.enqueue(1)  # error
+resize.enqueue()  # error
+resize.job("a", wdith=1)  # error
+fetch.enqueue(b"a")  # error
+wrong: str = Price().enqueue().result()  # error
+task(qeueu="low")  # error
 """
 
 

@@ -3,7 +3,14 @@
 from erelong import adapters as _adapters  # noqa: F401 - registers the test and inline adapters
 from erelong import wiring as _wiring  # noqa: F401 - gives the engine its features
 from erelong.enqueueing import EnqueueError, aenqueue_all, enqueue_all
-from erelong.execution.current import CurrentJob, context, current_context, current_job
+from erelong.execution.current import (
+    CurrentJob,
+    context,
+    current_context,
+    current_job,
+    now,
+    report_progress,
+)
 from erelong.execution.events import off, on
 from erelong.execution.fields.codec import Sensitive
 from erelong.execution.fields.compiler import register_type
@@ -48,6 +55,7 @@ from erelong.model.failure import Failure
 from erelong.model.states import State
 from erelong.operations import cancel_tagged, redrive, tagged
 from erelong.smoke import probes as _probes  # noqa: F401 - registers the built-in probe jobs
+from erelong.tasks import Task, task
 
 __all__ = [
     "Batch",
@@ -84,6 +92,7 @@ __all__ = [
     "Snooze",
     "State",
     "Status",
+    "Task",
     "aenqueue_all",
     "batch",
     "cancel_tagged",
@@ -99,14 +108,17 @@ __all__ = [
     "find_batch",
     "locate",
     "locate_signed",
+    "now",
     "off",
     "on",
     "redrive",
     "register_locator",
     "register_type",
+    "report_progress",
     "rescue_from",
     "step",
     "tagged",
+    "task",
     "to_gid",
     "to_signed_gid",
 ]  # fmt: skip

@@ -1,17 +1,22 @@
 """The `test` and `inline` adapters: the production engine on a backend in memory."""
 
 import contextlib
+import math
 import threading
+import time
 
 from erelong.engine.recovery import dead_letters
 from erelong.engine.run import consume
 from erelong.engine.run.host import Host
+from erelong.execution import current
 from erelong.memory.stack import MemoryStack
 from erelong.model.directives import ProcessEnded
 from erelong.model.errors import NotConfigured
-from erelong.model.ports import Backend, Delivery
+from erelong.model.ports import Backend, Delivery, Driver
 from erelong.store import backend
 from erelong.util import clock
+
+_NAP = 0.01  # seconds
 
 
 class _Host(Host):
@@ -29,6 +34,10 @@ class MemoryAdapter(MemoryStack):
         super().__init__("inline" if inline else "test", after_sending)
         self._running = threading.Lock()
         self._timer: threading.Timer | None = None
+        # The inline adapter keeps real time, so it gives up on what is more than a minute away.
+        move_to, patience = (_nap_until, clock.MINUTE) if inline else (clock.skip_to, math.inf)
+        driver = Driver(self._run_awaited, self._next_at, move_to, patience)
+        self.backend = self.backend._replace(driver=driver)
 
     def run_due(self) -> None:
         """Deliver messages until none is due. Jobs that jobs enqueue run in their turn."""
@@ -40,6 +49,20 @@ class MemoryAdapter(MemoryStack):
                     self.deliver(delivery)
             finally:
                 self._running.release()
+
+    def _run_awaited(self) -> None:
+        """A job that waits for another's result has the turn, and lends it."""
+        if not _in_a_job():
+            return self.run_due()
+        while delivery := self.transport.take(clock.now()):
+            self.deliver(delivery)
+        return None
+
+    def _next_at(self) -> int | None:
+        if not _in_a_job() and self._running.locked():  # another thread may be running the job
+            time.sleep(_NAP)
+            return clock.now()
+        return self.transport.next_at()
 
     def _run_inline(self) -> None:
         """What is due runs now. Delays and retries run on a timer, if the process lives so long."""
@@ -63,6 +86,14 @@ class MemoryAdapter(MemoryStack):
                 dead_letters.report([delivery], _Host())
             else:
                 consume.consume([delivery], _Host())
+
+
+def _in_a_job() -> bool:
+    return current.running_job.get() is not None
+
+
+def _nap_until(moment: int) -> None:
+    time.sleep(min(max((moment - clock.now()) / clock.SECOND, 0), 1))
 
 
 def _test() -> Backend:

@@ -1,18 +1,20 @@
 """`enqueue` and `enqueue_all`: what the caller is told when some jobs are accepted and some not."""
 
-from collections.abc import Collection, Coroutine, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Collection, Coroutine, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from erelong.engine.enqueue import drafts, submit
 from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.execution import snapshots
-from erelong.handle import Handle
+from erelong.handle import Handle, Performs
 from erelong.model import bounds
 from erelong.model.errors import ErelongError, InvalidJob, ServiceError
 from erelong.store import backend
 
 if TYPE_CHECKING:
     from erelong.job import Job
+
+R = TypeVar("R")
 
 _WINDOW_BYTES = 32 * bounds.MIB
 
@@ -32,7 +34,11 @@ def enqueue(job: "Job") -> Handle:
     return enqueue_drafts([drafts.draft(job)])[0]
 
 
-def enqueue_all(jobs: Iterable["Job"]) -> list[Handle]:
+@overload
+def enqueue_all(jobs: Iterable[Performs[Awaitable[R]]]) -> list[Handle[R]]: ...
+@overload
+def enqueue_all(jobs: Iterable[Performs[R]]) -> list[Handle[R]]: ...
+def enqueue_all(jobs: Iterable[Any]) -> list[Handle]:
     """Handles, in order. A list is checked whole first; a generator is enqueued as it goes."""
     if not isinstance(jobs, Iterable):
         raise InvalidJob(
@@ -43,8 +49,14 @@ def enqueue_all(jobs: Iterable["Job"]) -> list[Handle]:
     return _enqueue_stream(iter(jobs))
 
 
+@overload
+def aenqueue_all(
+    jobs: Iterable[Performs[Awaitable[R]]],
+) -> Coroutine[Any, Any, list[Handle[R]]]: ...
+@overload
+def aenqueue_all(jobs: Iterable[Performs[R]]) -> Coroutine[Any, Any, list[Handle[R]]]: ...
 @snapshots.returns_coroutine
-def aenqueue_all(jobs: Iterable["Job"]) -> Coroutine[Any, Any, list[Handle]]:
+def aenqueue_all(jobs: Iterable[Any]) -> Coroutine[Any, Any, list[Handle]]:
     """`enqueue_all`, without blocking the event loop."""
     import asyncio
 

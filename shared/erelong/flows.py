@@ -18,16 +18,17 @@ from erelong.job import Job
 from erelong.model import bounds, checks
 from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, ResultNotKept, ServiceError
 from erelong.store import backend, ledger
-from erelong.util import ids, threads
+from erelong.util import clock, ids, threads
 from erelong.util.chunks import chunks
 
 H = TypeVar("H")
 
 
-class BatchHandle(Handle):
+class BatchHandle(Handle[list[Any]]):
     """`status()` is the batch's as a whole: `scheduled` until every member has succeeded.
 
-    `cancel()` cancels the members that are waiting, and `on_success`.
+    `cancel()` cancels the members that are waiting, and `on_success`. `result()` waits for them
+    all and gives their typed results in order, or raises `JobFailed` as soon as one is dead.
     """
 
     def progress(self) -> Progress:
@@ -73,6 +74,13 @@ class ChainHandle:
     def status(self) -> Status:
         """The last link's, which succeeds only when the whole chain has."""
         return self.links[-1].status()
+
+    def result(self, timeout: clock.Duration | None = None) -> Any:
+        """The last link's. Raises `JobFailed` also if an earlier link is dead."""
+        return self.links[-1].result(timeout)
+
+    async def aresult(self, timeout: clock.Duration | None = None) -> Any:
+        return await self.links[-1].aresult(timeout)
 
     def cancel(self) -> bool:
         """Cancel the links that have not run. True if the chain now never reaches its end."""

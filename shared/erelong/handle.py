@@ -1,22 +1,44 @@
 """A handle on an enqueued job."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, Protocol
 
 from erelong.admin import queries
 from erelong.admin.views import Status
+from erelong.admin.waiting import Wait
 from erelong.engine import actions, results
+from erelong.execution import registry
 from erelong.execution.spec import Spec
+from erelong.features.workflows import batches
+from erelong.features.workflows.links import GATE, Links
 from erelong.model.errors import JobFailed
 from erelong.model.record import Record
 from erelong.model.states import State
-from erelong.util import clock
+from erelong.util import clock, threads
 
 __all__ = ["Handle", "Status", "find"]
 
 
+if TYPE_CHECKING:  # with the default, a bare `Handle` is a whole type in strict mode too
+    from typing_extensions import TypeVar
+
+    R_co = TypeVar("R_co", covariant=True, default=Any)
+else:
+    from typing import TypeVar
+
+    R_co = TypeVar("R_co", covariant=True)
+
+
+class Performs(Protocol[R_co]):
+    """A job whose `perform` returns this type."""
+
+    def perform(self) -> R_co: ...
+
+    def perform_now(self) -> Any: ...
+
+
 @dataclass(slots=True)
-class Handle:
+class Handle(Generic[R_co]):
     id: str
     created: bool = field(default=False, compare=False)  # False if it matched an earlier job
 
@@ -27,16 +49,45 @@ class Handle:
         """Raises `JobNotFound` once the record has expired or been deleted."""
         return Status.of(queries.find(self.id))
 
+    def result(self, timeout: clock.Duration | None = None) -> R_co:
+        """Wait for the job to end, and give what it returned, typed by `perform`'s annotation.
+
+        Raises `JobFailed` if it is dead, discarded or cancelled, and `TimeoutError` if it has not
+        ended in time.
+        """
+        return self._result_of(Wait(self.id, timeout).wait())
+
+    async def aresult(self, timeout: clock.Duration | None = None) -> R_co:
+        """`result`, without blocking the event loop."""
+        import asyncio
+
+        return await asyncio.to_thread(self._result_of, await Wait(self.id, timeout).await_())
+
     def cancel(self) -> bool:
         """True if the job is not running and now never will. A running one is not retried."""
         return actions.cancel(queries.find(self.id)).stopped(clock.now())
 
+    def _result_of(self, record: Record) -> R_co:
+        result: R_co = result_of(record, registry.find(record.job))
+        return result
+
 
 def result_of(record: Record, spec: Spec | None) -> Any:
-    """The typed result of a job that has ended. Raises `JobFailed` unless it succeeded."""
+    """The typed result of a job that has ended, or the list of a batch's members' results.
+
+    Raises `JobFailed` unless it succeeded.
+    """
     if record.state is not State.SUCCEEDED:
         raise JobFailed(Status.of(record))
-    return results.typed(record, spec)
+    if record.job != GATE:
+        return results.typed(record, spec)
+    members = (batches.member_id(record.id, index) for index in range(Links.of(record).size))
+    return threads.each(_member_result, members, 32)
+
+
+def _member_result(job_id: str) -> Any:
+    record = queries.find(job_id)
+    return results.typed(record, registry.find(record.job))
 
 
 def find(job_id: str) -> Handle:

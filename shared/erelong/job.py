@@ -3,8 +3,8 @@
 import copy
 import itertools
 import sys
-from collections.abc import Coroutine, Mapping
-from typing import Any, ClassVar, Self, Unpack, dataclass_transform
+from collections.abc import Awaitable, Coroutine, Mapping
+from typing import Any, ClassVar, Self, TypeVar, Unpack, dataclass_transform, overload
 
 from erelong import enqueueing
 from erelong.engine.enqueue import options as enqueue_options
@@ -13,10 +13,12 @@ from erelong.execution import current, mistakes, registry, secrets, snapshots
 from erelong.execution.masking import MASK
 from erelong.execution.perform import perform
 from erelong.execution.spec import ClassOptions, Spec
-from erelong.handle import Handle
+from erelong.handle import Handle, Performs
 from erelong.model.errors import InvalidDefinition, InvalidJob
 from erelong.model.failure import Failure
 from erelong.util import clock, ids
+
+R = TypeVar("R")
 
 
 @dataclass_transform(kw_only_default=True)
@@ -31,7 +33,8 @@ class Job:
 
     def __init_subclass__(cls, **options: Unpack[ClassOptions]) -> None:
         super().__init_subclass__()
-        for name in getattr(cls, "__annotations__", {}).keys() & vars(Job).keys():
+        fields = {} if "_parameters" in vars(cls) else getattr(cls, "__annotations__", {})
+        for name in fields.keys() & vars(Job).keys():
             raise InvalidDefinition(f"{cls.__name__}.{name}: a field cannot have a method's name.")
         cls._spec = Spec(cls, options, _local_names(cls))
         abstract = cls.perform is Job.perform or hasattr(cls.perform, "__isabstractmethod__")
@@ -42,7 +45,7 @@ class Job:
         if not abstract:
             registry.register(cls._spec)
 
-    def __init__(self, *unnamed: Any, **arguments: Any) -> None:
+    def __init__(self, /, *unnamed: Any, **arguments: Any) -> None:
         if unnamed:
             names = ", ".join(f"{name}=..." for name in self._spec.arguments.names)
             raise InvalidJob(f"Arguments are given by name: {type(self).__name__}({names}).")
@@ -59,7 +62,11 @@ class Job:
         self._refused = ()
         return configured
 
-    def enqueue(self, **options: Unpack[Options]) -> Handle:
+    @overload
+    def enqueue(self: Performs[Awaitable[R]], **options: Unpack[Options]) -> Handle[R]: ...
+    @overload
+    def enqueue(self: Performs[R], **options: Unpack[Options]) -> Handle[R]: ...
+    def enqueue(self: Any, **options: Unpack[Options]) -> Handle:
         """Once this returns, the job is never lost: it finishes, or it dies with an alert."""
         if not options:
             return enqueueing.enqueue(self)
@@ -69,8 +76,16 @@ class Job:
         finally:
             self._refused = configured._refused
 
+    @overload
+    def aenqueue(
+        self: Performs[Awaitable[R]], **options: Unpack[Options]
+    ) -> Coroutine[Any, Any, Handle[R]]: ...
+    @overload
+    def aenqueue(
+        self: Performs[R], **options: Unpack[Options]
+    ) -> Coroutine[Any, Any, Handle[R]]: ...
     @snapshots.returns_coroutine
-    def aenqueue(self, **options: Unpack[Options]) -> Coroutine[Any, Any, Handle]:
+    def aenqueue(self: Any, **options: Unpack[Options]) -> Coroutine[Any, Any, Handle]:
         """`enqueue`, without blocking the event loop."""
         return snapshots.in_thread(lambda jobs: jobs[0].enqueue(**options), [self])
 
@@ -132,6 +147,9 @@ class Job:
 def _local_names(cls: type) -> dict[str, Any]:
     """The names around a class that is defined in a function, which its annotations may use."""
     frame = sys._getframe(2)
-    while frame.f_back and frame.f_code.co_name in ("__init_subclass__", "__new__"):
+    while frame.f_back and (
+        frame.f_code.co_name in ("__init_subclass__", "__new__")
+        or frame.f_globals.get("__name__") == "erelong.tasks"
+    ):
         frame = frame.f_back
     return dict(frame.f_locals) if "<locals>" in cls.__qualname__ else {}

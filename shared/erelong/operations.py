@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from erelong.admin import bulk, queries
 from erelong.admin.queries import Filter
@@ -12,6 +13,7 @@ from erelong.job import Job
 from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted
 from erelong.model.states import FINISHED
+from erelong.tasks import Task, class_of
 from erelong.util import clock, threads
 
 
@@ -25,7 +27,7 @@ class Redriven:
 
 def redrive(
     *ids: str | Handle,
-    job: str | type[Job] | None = None,
+    job: str | type[Job] | Task[..., Any, Any] | None = None,
     error: str | type[BaseException] | None = None,
     since: datetime | timedelta | None = None,
     all: bool = False,  # noqa: A002
@@ -47,7 +49,7 @@ def redrive(
     elif since is not None:
         start = checks.moment("since", since)
     wanted = Filter(
-        job=job._spec.name if isinstance(job, type) else job,
+        job=class_of(job)._spec.name if isinstance(job, type | Task) else job,
         error=error.__name__ if isinstance(error, type) else error,
         since=max(start, 0),
     )

@@ -1,6 +1,5 @@
 """One job in full."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any
@@ -11,14 +10,14 @@ from erelong.admin import arguments, queries
 from erelong.admin.jobs import Json, timestamp
 from erelong.admin.views import Summary, Time, as_json, masked_fields
 from erelong.engine import results
-from erelong.execution import stored_secrets
-from erelong.execution.masking import Mask
-from erelong.features.workflows import batches
-from erelong.features.workflows.links import GATE, HELD, Links
+from erelong.execution import registry, stored_secrets
+from erelong.execution.masking import MASK, Mask
+from erelong.features.workflows import batches, obstacles
+from erelong.features.workflows.links import GATE, Links
 from erelong.model import bounds
 from erelong.model.failure import Failure
 from erelong.model.record import Record
-from erelong.model.states import WAITING, State
+from erelong.model.states import WAITING
 from erelong.store import backend, ledger
 from erelong.util import clock
 
@@ -81,7 +80,7 @@ def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Js
         **masked_fields(record),
         arguments=values,
         arguments_note=note,
-        result=mask.json(result),
+        result=MASK if result is not None and _is_sensitive(record) else mask.json(result),
         result_note=result_note,
         errors=[_error(error) for error in record.errors],
         timeline=_timeline(record),
@@ -97,6 +96,11 @@ def _result(record: Record, whole: bool) -> tuple[Any, str | None]:
     if not whole and len(data) > _SHOWN_RESULT:
         return None, f"It takes {len(data):,} bytes. `erelong show` prints it."
     return msgspec.json.decode(data), record.result_error or None
+
+
+def _is_sensitive(record: Record) -> bool:
+    spec = registry.find(record.job)
+    return spec is not None and spec.returns.sensitive
 
 
 def _error(error: Failure) -> AttemptError:
@@ -151,7 +155,7 @@ def _facts(record: Record, mask: Mask, quick: bool) -> Json:
     return {
         "deadline": timestamp(record.deadline),
         "snoozes": record.snoozes,
-        "waits_for": None if quick else _awaited_link(record),
+        "waits_for": None if quick else obstacles.awaited_link(record),
         "next": Links.of(record).next_job.removesuffix(batches.start_id("")),
         "batch": _batch(record, quick),
         "context": mask.entries(record.context),
@@ -176,18 +180,3 @@ def _batch(record: Record, quick: bool) -> Json | None:
     progress = batches.progress(nodes, size)
     dead = islice(batches.dead_members(nodes, size), _LISTED)
     return {"id": batch, "role": role, **progress._asdict(), "dead_ids": list(dead)}
-
-
-def _awaited_link(record: Record) -> str | None:
-    """The earliest link of a held job's chain that has not succeeded."""
-    link = Links.of(record).batch_id or record.id
-    chain, _, number = link.rpartition("-")
-    if not (record.waits_for == HELD and chain):
-        return None
-
-    def unfinished(index: int) -> bool:
-        earlier = ledger.record(f"{chain}-{index}")
-        return earlier is not None and earlier.state is not State.SUCCEEDED
-
-    first = bisect_left(range(int(number)), True, key=unfinished)
-    return f"{chain}-{first}" if first < int(number) else None

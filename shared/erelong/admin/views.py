@@ -24,6 +24,14 @@ class LatestError:
 
 
 @dataclass(frozen=True, slots=True)
+class JobProgress:
+    """What the job last told `report_progress`."""
+
+    done: float
+    total: float | None
+
+
+@dataclass(frozen=True, slots=True)
 class Summary:
     """A job in brief. Its other views add to this one."""
 
@@ -39,6 +47,7 @@ class Summary:
     finished_at: Time | None
     error: LatestError | None
     note: str | None
+    progress: JobProgress | None
     tags: list[str]
     tenant: str | None
     actions: list[str]
@@ -61,6 +70,7 @@ def summary_fields(record: Record) -> dict[str, Any]:
         "finished_at": clock.to_datetime(record.finished_at) if record.finished_at else None,
         "error": last and LatestError(last.type, clip(last.message, 200)),
         "note": _note(record),
+        "progress": JobProgress(*record.work_done) if record.work_done else None,
         "tags": list(record.tags),
         "tenant": record.tenant or None,
         "actions": [action.value for action in actions.Action if not action.refusal(record)],

@@ -40,6 +40,7 @@ class Arguments:
     def __init__(self, cls: type, namespace: Mapping[str, Any]) -> None:
         self._cls, self._namespace = cls, namespace
         self._defaults = dict(_declared(cls))
+        self._read = field_of if hasattr(cls, "_parameters") else getattr
         self._makers = {
             name: make for name, value in self._defaults.items() if (make := _maker(value))
         }
@@ -66,7 +67,7 @@ class Arguments:
         except Unsupported as error:
             raise InvalidDefinition(f"{error}.") from None
         codec.fields.update({name: checked(one) for name, one in codec.fields.items()})
-        self._namespace = {}
+        codec.read, self._namespace = self._read, {}
         return codec
 
     @property
@@ -89,7 +90,7 @@ class Arguments:
         return {name: given[name] if name in given else self._makers[name]() for name in self.names}
 
     def values(self, job: object) -> dict[str, Any]:
-        return {name: getattr(job, name) for name in self._defaults}
+        return {name: self._read(job, name) for name in self._defaults}
 
     def copied(self, job: object) -> dict[str, Any]:
         """The values, apart from the caller's objects. Records are still the caller's own."""
@@ -146,9 +147,18 @@ class Arguments:
             raise InvalidJob(f"{self._cls.__name__}{error.path}: {error.problem}") from None
 
 
+def field_of(job: object, name: str) -> Any:
+    """`getattr`, except that a task's argument comes before a method of the same name."""
+    return vars(job)[name] if name in getattr(job, "_parameters", ()) else getattr(job, name)
+
+
 def _declared(cls: type) -> Iterator[tuple[str, Any]]:
     for base in reversed(cls.__mro__):
         if not hasattr(base, "_root"):  # as with dataclasses, a plain mixin adds no fields
+            continue
+        if "_parameters" in vars(base):  # a task, whose fields may have any name
+            for name, default in vars(base)["_parameters"].items():
+                yield name, _MISSING if default is inspect.Parameter.empty else default
             continue
         for name, annotation in inspect.get_annotations(base).items():
             shared = typing.ClassVar in (annotation, typing.get_origin(annotation)) or (

@@ -1,13 +1,15 @@
 """What a running job knows of itself, and the context that travels from enqueue to run."""
 
 import contextvars
+import numbers
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
-from erelong.model.errors import ErelongError
-from erelong.model.record import Record
+from erelong.model.errors import ErelongError, InvalidJob, quoted
+from erelong.model.record import Record, WorkDone
 from erelong.util import clock, contexts
 
 
@@ -43,6 +45,7 @@ class CurrentJob:
     depth: int = 0
     record: Record | None = field(default=None, repr=False)  # None under perform_now()
     secrets: set[str | bytes] = field(default_factory=set, repr=False)  # to cut out of error text
+    report: Callable[[WorkDone], None] = field(default=lambda _: None, repr=False)
     # For resumable jobs. Under perform_now() nothing is saved and time does not run out.
     progress: dict[str, Any] = field(default_factory=dict, repr=False)
     steps: set[str] = field(default_factory=set, repr=False)  # those met in this attempt
@@ -75,6 +78,29 @@ def current_job() -> CurrentJob:
     if job := running_job.get():
         return job
     raise ErelongError("current_job() works only while a job is being performed.")
+
+
+def report_progress(done: float, total: float | None = None) -> None:
+    """Tell `status().progress` how far the job is. It never waits, so call it for every row.
+
+    Outside an attempt, as when a task is called directly, it does nothing.
+    """
+    value = _amount("done", done), None if total is None else _amount("total", total)
+    if job := running_job.get():
+        job.report(value)
+
+
+def _amount(name: str, value: Any) -> int | float:
+    if type(value) is int and 0 <= value < 2**63:
+        return value
+    if isinstance(value, numbers.Real | Decimal) and 0 <= float(value) < 2**63:
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    raise InvalidJob(f"report_progress: {name} must be a number, 0 or more, not {quoted(value)}.")
+
+
+def now() -> datetime:
+    """The time, in UTC. Under the test fixtures it moves as they skip delays and sleeps."""
+    return clock.to_datetime(clock.now())
 
 
 def current_context() -> Mapping[str, Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from erelong.execution.arguments import field_of
 from erelong.model import bounds, checks
 from erelong.model.errors import InvalidDefinition, quoted
 from erelong.util import clock, ids
@@ -46,7 +47,7 @@ def error_classes(option: str, errors: Any) -> tuple[type[BaseException], ...]:
 
 
 def key_of(job: object, source: KeySource) -> object:
-    found = source(job) if callable(source) else getattr(job, source)
+    found = source(job) if callable(source) else field_of(job, source)
     return found() if callable(found) else found
 
 

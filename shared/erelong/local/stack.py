@@ -6,6 +6,7 @@ import functools
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
 from email.message import EmailMessage
 from pathlib import Path
 from typing import Any, Literal
@@ -28,7 +29,10 @@ from erelong.local.timers import Timers
 from erelong.model import checks
 from erelong.model.directives import ProcessEnded
 from erelong.model.errors import ErelongError, InvalidJob
+from erelong.model.ports import Driver
 from erelong.project import app, environment, live, synth
+from erelong.store import backend
+from erelong.tasks import Task, class_of
 from erelong.util import clock
 
 
@@ -79,8 +83,8 @@ class LocalStack:
         end = clock.now() + checks.wait("travel", duration)
         self.drain()
         while clock.now() < end:
-            times = [self.timers.next_at(), *(poller.next_at() for poller in self.pollers)]
-            stop, tick = min(end, *(at for at in times if at is not None), end), None
+            at = self._next_at()
+            stop, tick = end if at is None else min(at, end), None
             if stop // clock.MINUTE > clock.now() // clock.MINUTE:  # ticks come on the minute
                 tick = self.ticks.next_at()
                 self._move_to(min(stop, tick or stop))
@@ -133,12 +137,16 @@ class LocalStack:
         return api.request(self.functions, method, path, data, headers or {}, allowed)
 
     def crash_next_attempt(
-        self, job: Handle | type[Job], *, when: Literal["before", "after"] = "after"
+        self,
+        job: Handle | type[Job] | Task[..., Any, Any],
+        *,
+        when: Literal["before", "after"] = "after",
     ) -> None:
         """End the process `before` or `after` the job's `perform`, with no outcome stored."""
+        kind = class_of(job)
 
         def crash(running: object, *error: object) -> None:
-            if current_job().id == job.id if isinstance(job, Handle) else isinstance(running, job):
+            if current_job().id == job.id if isinstance(job, Handle) else isinstance(running, kind):
                 events.off(crash)
                 raise ProcessEnded
 
@@ -146,6 +154,16 @@ class LocalStack:
         if when == "after":
             events.on("error")(crash)
         self._cleanup.callback(events.off, crash)
+
+    def _next_at(self) -> int | None:
+        times = [self.timers.next_at(), *(poller.next_at() for poller in self.pollers)]
+        return min((at for at in times if at is not None), default=None)
+
+    def _driver(self) -> Driver:
+        def move_to(moment: int) -> None:
+            self.travel(timedelta(microseconds=max(moment - clock.now(), 0)))
+
+        return Driver(self.drain, self._next_at, move_to, recovers_within=clock.HOUR)
 
     def _deliver(self) -> None:
         while self.timers.fire() | any(poller.poll() for poller in self.pollers):
@@ -211,4 +229,6 @@ def local_stack(
             triggers.check(project.settings.triggers)
         if not real_time:
             stack._move_to = cleanup.enter_context(sandbox.stopped_clock())
+            backend.drivers.append(stack._driver())
+            cleanup.callback(backend.drivers.pop)
         yield stack

@@ -3,6 +3,7 @@
 Every method raises `ServiceError` when the service fails.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -101,6 +102,16 @@ class Mailer(NamedTuple):
     send: Callable[[bytes, Sequence[str]], str]  # a raw message and its recipients, to its id
 
 
+class Driver(NamedTuple):
+    """How a caller that waits for a job runs it, where no consumer would."""
+
+    run_due: Callable[[], None]
+    next_at: Callable[[], int | None]  # when the next message or timer is due
+    move_to: Callable[[int], None]  # let time pass, up to that moment at the latest
+    patience: float = math.inf  # how far ahead a wait that has no timeout looks
+    recovers_within: int = 0  # how long a sweeper may take to find a job that has no message
+
+
 class Backend(NamedTuple):
     stack: str
     table: Table
@@ -112,3 +123,4 @@ class Backend(NamedTuple):
     mailer: Mailer | None = None
     retention: int = bounds.RETENTION  # how long a finished job is kept
     after_sending: Callable[[], None] = lambda: None  # the inline adapter runs jobs here
+    driver: Driver | None = None

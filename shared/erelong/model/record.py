@@ -16,6 +16,8 @@ NO_RESULT = msgspec.Raw(b"null")
 BUILT_IN = "erelong."  # the prefix of built-in jobs' names
 UNREADABLE = "(unreadable)"  # the name given to a message that is not a job
 
+WorkDone = tuple[int | float, int | float | None]  # how much, and of how much
+
 # All that a message may set. Anyone who can send one gets no other powers by it.
 _SET_BY_A_MESSAGE = (
     *("v", "version", "writer", "etag", "id", "job", "data", "queue", "enqueued_at"),
@@ -60,6 +62,7 @@ class Record(Document, frozen=True, kw_only=True):
     lease_until: int = 0  # it may be running until then
     alone: bool = False  # no other job shared its process
     log: str = ""
+    work_done: WorkDone | None = None  # what `report_progress` was last told, by any attempt
 
     # What earlier attempts left
     first_started_at: int = 0  # zero until there is a second attempt

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator
 
 from erelong.aws import clients, stack
 from erelong.model.errors import NotConfigured, quoted
-from erelong.model.ports import Backend
+from erelong.model.ports import Backend, Driver
 
 # ERELONG_ADAPTER's values other than `sqs`. `erelong.adapters` adds them.
 adapters: dict[str, Callable[[], Backend]] = {}
+
+drivers: list[Driver] = []  # of the local stacks in use, whose backend is the one for AWS
 
 _overrides: list[Backend] = []
 _connected: dict[tuple[str, str], Backend] = {}
@@ -22,6 +24,10 @@ def current() -> Backend:
     if choice not in _connected:
         return _connected.setdefault(choice, _connect(choice[0].strip().lower(), choice[1].strip()))
     return _connected[choice]
+
+
+def driver() -> Driver | None:
+    return current().driver or (drivers[-1] if drivers else None)
 
 
 @contextlib.contextmanager

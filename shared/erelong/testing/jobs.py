@@ -5,22 +5,21 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from erelong.adapters import MemoryAdapter
+from erelong.admin.waiting import MOST_WAITS
 from erelong.features.workflows.links import GATE
 from erelong.job import Job
 from erelong.model import checks
 from erelong.model.states import WAITING, State
 from erelong.store import backend
-from erelong.testing.matching import CapturedJob, Expectation
+from erelong.testing.matching import CapturedJob, Expectation, Expected
 from erelong.util import clock
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
 
-_MOST_WAITS = 2000
-
 
 class Jobs:
-    """Assertions take a class or an instance, then `queue`, `delay`, `at`, `count` and arguments.
+    """Assertions take a class, a task or a job, then `queue`, `delay`, `at`, `count` and arguments.
 
     An argument that has one of those names goes in `arguments={...}`.
     """
@@ -57,20 +56,20 @@ class Jobs:
             email.message_from_bytes(raw, policy=email.policy.default) for raw in self._adapter.mail
         ]
 
-    def assert_enqueued(self, job: Job | type[Job] = Job, /, **expected: Any) -> None:
+    def assert_enqueued(self, job: Expected = Job, /, **expected: Any) -> None:
         """At least one waiting job matches or, with `count`, exactly that many."""
         __tracebackhide__ = True
         Expectation(job, **expected).check("enqueued", self.enqueued)
 
-    def assert_not_enqueued(self, job: Job | type[Job] = Job, /, **expected: Any) -> None:
+    def assert_not_enqueued(self, job: Expected = Job, /, **expected: Any) -> None:
         __tracebackhide__ = True
         self.assert_enqueued(job, count=0, **expected)
 
-    def assert_performed(self, job: Job | type[Job] = Job, /, **expected: Any) -> None:
+    def assert_performed(self, job: Expected = Job, /, **expected: Any) -> None:
         __tracebackhide__ = True
         Expectation(job, **expected).check("performed", self.performed)
 
-    def assert_not_performed(self, job: Job | type[Job] = Job, /, **expected: Any) -> None:
+    def assert_not_performed(self, job: Expected = Job, /, **expected: Any) -> None:
         __tracebackhide__ = True
         self.assert_performed(job, count=0, **expected)
 
@@ -83,7 +82,7 @@ class Jobs:
         """
         __tracebackhide__ = True
         dead_before = self._dead()
-        waits, most_waits = 0, _MOST_WAITS + 10 * len(self._adapter.table.rows)
+        waits, most_waits = 0, MOST_WAITS + 10 * len(self._adapter.table.rows)
         end = None if within is None else clock.now() + checks.wait("within", within)
         while True:
             self._adapter.run_due()
@@ -92,8 +91,8 @@ class Jobs:
                 break
             if end is None and (waits := waits + 1) > most_waits:
                 raise AssertionError("Jobs keep scheduling more jobs. Bound the time with within=.")
-            _skip_to(at)
-        _skip_to(end or 0)
+            clock.skip_to(at)
+        clock.skip_to(end or 0)
         died = [job for key, job in self._dead().items() if key not in dead_before]
         if died and not allow_dead:
             last = died[0].status.errors[-1]
@@ -110,13 +109,6 @@ class Jobs:
 @contextlib.contextmanager
 def capture_jobs() -> Iterator[Jobs]:
     """Use a fresh test adapter inside the block. The `jobs` fixture calls this."""
-    adapter, offset = MemoryAdapter(), clock.offset
-    try:
-        with backend.using(adapter.backend):
-            yield Jobs(adapter)
-    finally:
-        clock.offset = offset
-
-
-def _skip_to(moment: int) -> None:
-    clock.offset += max(moment - clock.now(), 0)
+    adapter = MemoryAdapter()
+    with clock.skipping(), backend.using(adapter.backend):
+        yield Jobs(adapter)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from erelong.execution import globalid, registry
+from erelong.execution.arguments import field_of
 from erelong.handle import Status
 from erelong.job import Job
 from erelong.memory.stack import MemoryBlobs
@@ -13,7 +14,10 @@ from erelong.model import checks
 from erelong.model.errors import InvalidJob, suggest
 from erelong.model.record import Record
 from erelong.store import backend, payloads
+from erelong.tasks import Task, class_of
 from erelong.util import clock
+
+Expected = Job | type[Job] | Task[..., Any, Any]
 
 _CLOSE_ENOUGH = clock.SECOND  # since the test read the clock a moment before or after the enqueue
 _MOST_LISTED = 20
@@ -46,7 +50,7 @@ class CapturedJob:
 class Expectation:
     def __init__(
         self,
-        job: Job | type[Job],
+        job: Expected,
         /,
         *,
         queue: str | None = None,
@@ -56,7 +60,7 @@ class Expectation:
         arguments: Mapping[str, Any] = {},
         **named: Any,
     ) -> None:
-        self._class = job if isinstance(job, type) else type(job)
+        self._class = class_of(job) if isinstance(job, type | Task) else type(job)
         if not issubclass(self._class, Job):
             raise InvalidJob(f"Expected a job or a job class, not {job!r}.")
         fields = [] if self._class is Job else self._class._spec.arguments.names
@@ -107,7 +111,7 @@ class Expectation:
 
     def _has_arguments(self, job: Any) -> bool:
         wanted = self._arguments.items()
-        return job is not None and all(_same(getattr(job, name), value) for name, value in wanted)
+        return job is not None and all(_same(field_of(job, name), value) for name, value in wanted)
 
 
 def _same(loaded: Any, expected: Any) -> bool:

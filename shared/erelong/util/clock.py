@@ -34,6 +34,22 @@ def stopped(pass_time: Callable[[float], None]) -> Iterator[None]:
         offset, sleep, _backs_off = before
 
 
+@contextlib.contextmanager
+def skipping() -> Iterator[None]:
+    """For a block in which Erelong's clock jumps over each pause. It is put back afterwards."""
+    global offset, sleep
+    before, sleep = (offset, sleep), lambda seconds: skip_to(now() + span(seconds))
+    try:
+        yield
+    finally:
+        offset, sleep = before
+
+
+def skip_to(moment: int) -> None:
+    global offset
+    offset += max(moment - now(), 0)
+
+
 def back_off(seconds: float) -> None:
     """A pause before an AWS call is tried again."""
     if _backs_off:

@@ -59,6 +59,7 @@ def _facts(job: Json) -> dict[str, object]:
         "Note": job["note"],
         "Queue": job["queue"],
         "Attempts": job["max_attempts"] and f"{job['attempts']} of {job['max_attempts']}",
+        "Progress": job["progress"] and _progress(**job["progress"]),
         "Snoozes": facts.get("snoozes"),
         "Deadline": "deadline" in facts and _time(facts["deadline"]),
         "Tags": ", ".join(job["tags"]),
@@ -73,6 +74,10 @@ def _facts(job: Json) -> dict[str, object]:
         "Sent by": "foreign" in facts and "another program, straight to the queue",
         "Logs": job["logs"] and _logs(job["logs"]),
     }
+
+
+def _progress(done: float, total: float | None) -> str:
+    return f"{done:,} of {total:,} ({int(100 * done / total)}%)" if total else f"{done:,}"
 
 
 def _batch(batch: Json) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 from erelong.engine import next_step, results, telemetry
 from erelong.engine.run.admission import Admission
 from erelong.engine.run.host import Host
+from erelong.engine.run.progress import Reporter
 from erelong.execution import current, events, interrupts, judge, registry, scopes, timeouts
 from erelong.execution.judge import JobCrashed, JobTimeout
 from erelong.execution.perform import perform
@@ -35,10 +36,10 @@ class Claim:
         """Returns whether the job is still running under this claim."""
         self.record = ledger.update(
             self.record,
-            lambda now: change(now) if self._holds(now) else now,
+            lambda now: change(now) if self.holds(now) else now,
             patience=ledger.PATIENT,
         )
-        return self._holds(self.record)
+        return self.holds(self.record)
 
     def renew(self, until: int) -> bool:
         """Extend the lease, also of a timed-out attempt that is settled but still running."""
@@ -63,7 +64,7 @@ class Claim:
         if not self.edit(lambda record: record.but(progress=progress)):
             raise OutOfTime
 
-    def _holds(self, record: Record) -> bool:
+    def holds(self, record: Record) -> bool:
         return record.state is State.RUNNING and record.owner == self._owner
 
 
@@ -78,9 +79,12 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
 
     job = current.CurrentJob.of(record)
     job.save, job.pace = claim.save, current.Pace(time_left)
+    reporter = Reporter(record, claim.holds)
+    job.report = reporter.report
     host.claims.add(claim)
     with current.running(job), telemetry.tagging(record):
         call = host.run(spec, lambda: _perform(claim, spec, payload))
+        reporter.stop()
         claim.overran, timeout = call in host.overran, None
         try:
             try:
@@ -94,7 +98,9 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
             duration = time.monotonic() - began
             outcome = results.offloaded(record.id, outcome)
             claim.edit(
-                lambda now: transitions.settled(now, outcome, clock.now(), lingering=claim.overran)
+                lambda now: transitions.settled(
+                    reporter.added_to(now), outcome, clock.now(), lingering=claim.overran
+                )
             )
             telemetry.attempted(record, outcome, duration)
             next_step.take(claim.record)

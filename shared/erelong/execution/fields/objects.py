@@ -20,6 +20,7 @@ class Fields(Codec):
         self.kind, self.label, self.required, self._build = kind, label, required, build
         self._is_dataclass = dataclasses.is_dataclass(kind)
         self.fields: dict[str, Codec] = {}  # filled in afterwards, since a type may hold itself
+        self.read: Callable[[Any, str], Any] = getattr
         self.defaults: dict[str, Any] = {}
 
     @property
@@ -30,7 +31,7 @@ class Fields(Codec):
         if type(value) is not self.kind:
             raise self.mismatch(value)
         depth = deeper(depth)
-        read: Callable[[Any, str], Any] = getattr
+        read = self.read
         names: Collection[str] = self.fields
         if self.kind is dict:
             self.check_names(value)
