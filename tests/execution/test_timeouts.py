@@ -153,6 +153,7 @@ WAITS = {
     "queue": lambda _: queue.Queue().get(timeout=60),
     "program": lambda _: subprocess.run(SLEEPER),
     "output": lambda _: subprocess.check_output(SLEEPER),
+    "loop": lambda _: asyncio.run(asyncio.sleep(60)),
     "socket": reads_a_socket,
     "http": awaits_a_response,
     "tls": awaits_a_handshake,

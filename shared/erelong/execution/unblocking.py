@@ -1,5 +1,6 @@
 """Last resorts for a timed-out call. Each is milder than the only other, ending the process."""
 
+import asyncio
 import contextlib
 import socket
 import subprocess
@@ -8,23 +9,27 @@ import threading
 import traceback
 from itertools import takewhile
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from erelong.model.directives import Interrupted
+
+T = TypeVar("T")
 
 _READS = {"recv", "recv_into", "recvfrom"}
 
 
 def end_blocking_call(frame: FrameType) -> None:
-    """Make a wait for a condition, a program or a socket return, on a thread that no signal wakes.
+    """Make a wait for a condition, program, loop or socket return, on a thread no signal wakes.
 
     An exception must be on its way to that thread, so that nothing takes the return for real.
     """
     with contextlib.suppress(Exception):  # the call has returned meanwhile
         if frame.f_code is threading.Condition.wait.__code__:  # under events, queues and futures
             frame.f_locals["waiter"].release()  # `notify` could wake some other thread
-        elif process := _awaited_process(frame):
+        elif process := _waiting(frame, subprocess.Popen):
             process.kill()
+        elif loop := _waiting(frame, asyncio.BaseEventLoop):  # a plain job's own `asyncio.run`
+            loop.call_soon_threadsafe(lambda: None)
         elif connection := _awaited_socket(frame):
             socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath any TLS
 
@@ -62,13 +67,11 @@ def _stack(top: FrameType | None) -> list[FrameType]:
     return [frame for frame, _ in traceback.walk_stack(top)] if top else []
 
 
-def _awaited_process(top: FrameType) -> subprocess.Popen[Any] | None:
-    for frame in _stack(top):
-        if _package(frame) not in ("subprocess", "selectors"):
-            break
-        if isinstance(owner := frame.f_locals.get("self"), subprocess.Popen):
-            return owner
-    return None
+def _waiting(top: FrameType, kind: type[T]) -> T | None:
+    """The object of this kind whose method is blocked, by itself or in a selector."""
+    frame = top.f_back if _package(top) == "selectors" else top
+    owner = frame and frame.f_locals.get("self")
+    return owner if isinstance(owner, kind) else None
 
 
 def _awaited_socket(frame: FrameType) -> socket.socket | None:
