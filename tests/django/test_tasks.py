@@ -276,6 +276,26 @@ def test_a_receivers_error_does_not_fail_a_finished_task(stack):
     assert result.status == "SUCCESSFUL"
 
 
+class Pay(erelong.Job):
+    card: erelong.Sensitive[str]
+
+    def perform(self):
+        raise ValueError(f"{self.card} was declined")
+
+
+@task
+def pays():
+    Pay(card="4242" * 4).perform_now()
+
+
+def test_a_results_errors_do_not_show_a_sensitive_value(stack):
+    result = pays.enqueue()
+    stack.drain()
+    result.refresh()
+    assert "ValueError: [sensitive] was declined" in result.errors[0].traceback
+    assert "42424242" not in result.errors[0].traceback
+
+
 def test_large_arguments_reach_the_task(stack):
     result = finish(stack, echo.enqueue("x" * 40_000))
     assert result.return_value == [["x" * 40_000], {}]

@@ -4,16 +4,21 @@ import base64
 import html
 import json
 import random
+from dataclasses import dataclass
+from datetime import date
 from urllib.parse import quote, quote_plus
 
 import boto3
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typing_extensions import TypedDict
 
 import erelong
 from erelong import Cron, Job, Sensitive
-from erelong.admin import detail
+from erelong.admin import detail, queries
+from erelong.dev.narrator import Narrator, narrating
 from erelong.engine.recovery import scheduler
 from erelong.execution.masking import MASK, Mask
 
@@ -109,6 +114,160 @@ def test_the_users_code_reads_the_true_result_and_a_view_keeps_the_rest(stack):
     status, view = handle.status(), detail.detail(handle.id)
     assert (status.result, set(status.tags)) == ({KEY: [731945, "welcome"]}, {KEY, "vip"})
     assert (view["result"], set(view["tags"])) == ({MASK: [MASK, "welcome"]}, {MASK, "vip"})
+
+
+def written_of(stack, capsys, *handles):
+    views = [stack.request("GET", f"/jobs/{handle.id}").body for handle in handles]
+    details = [detail.of(queries.find(handle.id), whole_result=True) for handle in handles]
+    return str([views, details, stack.alerts, capsys.readouterr()])
+
+
+def test_a_secret_in_inherited_context_is_masked_in_every_descendant(stack, capsys):
+    heirs = []
+
+    class Heir(Job, max_attempts=1):
+        def perform(self):
+            assert erelong.current_job().context["auth"] == f"Bearer {KEY}"
+            if len(heirs) < 2:
+                heirs.append(Heir().enqueue())
+            raise ValueError(f"refused {KEY}")
+
+    class Parent(Job):
+        token: Sensitive[str]
+
+        def perform(self):
+            with erelong.context(auth=f"Bearer {self.token}", request="r-42"):
+                heirs.append(Heir().enqueue())
+
+    Parent(token=KEY).enqueue()
+    stack.drain()
+    assert [heir.status().error.message for heir in heirs] == [f"refused {MASK}"] * 2
+    assert detail.detail(heirs[1].id)["facts"]["context"]["request"] == "r-42"
+    assert PART not in written_of(stack, capsys, *heirs)
+
+
+class Echo(Job):
+    token: Sensitive[str]
+    padding: str = ""
+    size: int = 1
+
+    def perform(self):
+        return [f"used {self.token}", "x" * self.size]
+
+
+class Collect(Job, max_attempts=1):
+    member: str
+    raises: bool
+
+    def perform(self):
+        result = erelong.find(self.member).status().result
+        if self.raises:
+            raise ValueError(result)
+        return result
+
+
+@pytest.mark.parametrize("padding", ["", "x" * 40_000], ids=["inline", "in S3"])
+def test_a_job_that_reads_a_result_does_not_show_the_secrets_in_it(stack, capsys, padding):
+    member = Echo(token=KEY, padding=padding).enqueue()
+    stack.drain()
+    returns, raises = (Collect(member=member.id, raises=one).enqueue() for one in (False, True))
+    stack.drain()
+    assert returns.status().result == [f"used {KEY}", "x"]
+    assert MASK in raises.status().error.message
+    assert detail.detail(returns.id)["arguments"]["member"] == member.id
+    assert PART not in written_of(stack, capsys, returns, raises)
+
+
+def test_a_job_that_reads_a_result_with_no_secret_in_it_is_shown(stack):
+    class Quiet(Echo):
+        def perform(self):
+            return "done"
+
+    member = Quiet(token=KEY).enqueue()
+    stack.drain()
+    reader = Collect(member=member.id, raises=False).enqueue()
+    stack.drain()
+    assert detail.detail(reader.id)["result"] == "done"
+
+
+@pytest.mark.parametrize("size", [100_000, 2_000_000])
+def test_a_large_result_is_kept_whole_and_shown_masked(stack, capsys, size):
+    handle = Echo(token=KEY, size=size).enqueue()
+    stack.drain()
+    assert handle.status().result == [f"used {KEY}", "x" * size]
+    assert PART not in written_of(stack, capsys, handle)
+
+
+@dataclass
+class Plain:
+    password: Sensitive[str]
+
+
+class Typed(TypedDict):
+    password: Sensitive[str]
+
+
+class Model(pydantic.BaseModel):
+    password: Sensitive[str]
+
+
+class Maybe(pydantic.BaseModel):
+    password: Sensitive[str] | None = None
+    parent: "Maybe | None" = None
+
+
+@pydantic.dataclasses.dataclass
+class Validated:
+    password: Sensitive[str] = pydantic.Field(min_length=1)
+
+
+@pytest.mark.parametrize("in_a_model", [False, True])
+@pytest.mark.parametrize("kind", [Plain, Typed, Model, Maybe, Validated])
+def test_a_sensitive_field_inside_any_class_is_masked(stack, capsys, kind, in_a_model):
+    hint, value = list[kind], [kind(password=KEY)]
+    if in_a_model:
+        hint = pydantic.create_model("Outer", inner=(hint, ...))
+        value = hint(inner=value)
+
+    class SignIn(Job, max_attempts=1):
+        account: hint
+
+        def perform(self):
+            raise ValueError(self.account)
+
+    handle = SignIn(account=value).enqueue()
+    stack.drain()
+    assert MASK in handle.status().error.message
+    assert PART not in written_of(stack, capsys, handle)
+
+
+def test_a_model_with_no_sensitive_field_is_shown(stack):
+    class Page(pydantic.BaseModel):
+        title: str
+        day: date | None = None
+
+    class Publish(Job):
+        page: Page
+
+        def perform(self): ...
+
+    handle = Publish(page=Page(title="Home")).enqueue()
+    assert detail.detail(handle.id)["arguments"] == {"page": {"title": "Home"}}
+
+
+def test_a_key_that_looks_like_a_fields_name_is_masked(stack):
+    handle = Login(tokens={"correcthorsebattery": 7}, how="raise").enqueue()
+    stack.drain()
+    assert "correcthorse" not in str([handle.status().errors, stack.alerts])
+
+
+def test_the_narration_of_erelong_dev_does_not_show_it(stack):
+    said = []
+    with narrating(stack, Narrator(said.append)):
+        Login(tokens={KEY: 731945}, how="raise").enqueue(tags=[KEY])
+        stack.drain()
+    assert f"ExceptionGroup: {MASK}" in "".join(said)
+    assert not [part for part in (PART, "731945") if part in "".join(said)]
 
 
 def test_a_tenant_that_holds_no_secret_keeps_its_name(stack):

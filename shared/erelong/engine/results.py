@@ -5,7 +5,10 @@ from typing import Any
 import msgspec
 
 from erelong.engine import attachments
+from erelong.execution import registry, secrets, stored_secrets
+from erelong.execution.current import running_job
 from erelong.execution.fields.codec import Mismatch, Unsupported
+from erelong.execution.masking import Mask
 from erelong.execution.spec import Spec
 from erelong.model import bounds
 from erelong.model.document import Key
@@ -46,9 +49,29 @@ def offloaded(job_id: str, outcome: Outcome) -> Outcome:
 def read(record: Record, *, typed: bool = False) -> bytes:
     """The result as plain JSON or, if `typed`, as the JSON that its type is loaded from."""
     data = _stored(record)
-    if record.result_pair and not record.deleted:
-        return bytes(msgspec.json.decode(data, type=list[msgspec.Raw])[typed])
-    return data
+    paired = record.result_pair and not record.deleted
+    forms = msgspec.json.decode(data, type=list[msgspec.Raw]) if paired else [data, data]
+    _pass_on_secrets(record, bytes(forms[0]))
+    return bytes(forms[typed])
+
+
+def _pass_on_secrets(record: Record, result: bytes) -> None:
+    """A job that reads another's result, as a batch's callback does, may raise it or return it."""
+    reader = running_job.get()
+    if reader is None or reader.id == record.id:
+        return
+    spec = registry.find(record.job)
+    mask = Mask(None) if spec and spec.returns.sensitive else stored_secrets.mask(record)
+    if mask.secrets == () or mask.json(value := msgspec.json.decode(result)) == value:
+        return
+    secrets.remember([value] if mask.secrets is None else list(mask.secrets))
+
+    def noted(now: Record) -> Record:
+        known = stored_secrets.READ_SECRETS in now.sensitive
+        return now if known else now.but(sensitive=(*now.sensitive, stored_secrets.READ_SECRETS))
+
+    if reader.record:
+        reader.record = ledger.update(reader.record, noted, patience=ledger.PATIENT)
 
 
 def _stored(record: Record) -> bytes:

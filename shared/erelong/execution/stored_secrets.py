@@ -1,6 +1,9 @@
 """What to mask when a stored job is shown or logged."""
 
+import functools
 import re
+from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -9,6 +12,7 @@ from erelong.execution import registry, secrets
 from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.execution.masking import MASK, Mask
 from erelong.model.record import Record
+from erelong.util.text import to_json
 
 _UNREADABLE = (ValueError, ArithmeticError, RecursionError, msgspec.DecodeError)
 _NAME = re.compile(r"[A-Za-z_][A-Za-z_.-]{0,29}")
@@ -16,6 +20,10 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z_.-]{0,29}")
 _PLAIN_WORDS = re.compile(r"[\s{\[]*(?:[^\W\d_]{1,15}\b[\s.!?]*){0,30}")
 _TIMES = ("delay", "at", "available_at", "deadline")
 _OPTIONS = ("v", "job", "queue", *_TIMES, "max_attempts", "maxTries")
+
+# Besides the names of fields, `Record.sensitive` notes where other jobs' secrets have got to.
+_IN_CONTEXT = "context."  # followed by a key
+READ_SECRETS = "results."  # the job has read a result that shows some
 
 
 def names(record: Record) -> tuple[str, ...] | None:
@@ -26,17 +34,38 @@ def names(record: Record) -> tuple[str, ...] | None:
 
 
 def mask(record: Record, payload: bytes = b"") -> Mask:
-    """It masks everything if the arguments went to S3 and `payload` does not give them."""
+    """Without `payload` it masks everything, unless the record itself holds all the secrets."""
     sensitive = names(record)
     if sensitive == ():
         return Mask(())
-    if record.blob and not payload:
+    if (record.blob or READ_SECRETS in record.sensitive) and not payload:
         return Mask(None)
     try:
         data = OUTSIDE_JSON.decode(payload if record.blob else bytes(record.data))
-        return Mask(set(secrets.leaves([data.get(name) for name in sensitive or data])))
+        own = [data.get(name) for name in sensitive or data]
+        return Mask(set(secrets.leaves([own, inherited(record)])))
     except _UNREADABLE:
         return Mask(None)
+
+
+def in_context(context: Mapping[str, Any]) -> tuple[str, ...]:
+    """Notes for a new job's record, of the context that shows the running job's secrets."""
+    if not context or (known := secrets.mask().secrets) == set():
+        return ()
+    shown = _shows(
+        None if known is None else frozenset(known), tuple(map(to_json, context.values()))
+    )
+    return tuple(_IN_CONTEXT + key for key in compress(context, shown))
+
+
+@functools.lru_cache(1)  # a job may enqueue thousands of others under one context
+def _shows(known: frozenset[str | bytes] | None, texts: tuple[str, ...]) -> list[bool]:
+    return list(map(str.__ne__, texts, Mask(known).texts(texts)))
+
+
+def inherited(record: Record) -> list[Any]:
+    """The values that `in_context` noted."""
+    return [value for key, value in record.context.items() if _IN_CONTEXT + key in record.sensitive]
 
 
 def unreadable(body: str) -> tuple[str, Mask]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from erelong.execution import secrets, stored_secrets
 from erelong.execution.spec import Spec
 from erelong.model.errors import InvalidJob, RecordNotFound
 from erelong.model.record import Record
@@ -15,7 +16,10 @@ def read(record: Record) -> bytes:
 
 def load(record: Record, spec: Spec, payload: bytes) -> Any:
     """The job object. This runs the user's locators and validators."""
-    return spec.arguments.decode(payload, foreign=record.foreign)
+    secrets.remember(stored_secrets.inherited(record))
+    job = spec.arguments.decode(payload, foreign=record.foreign)
+    secrets.remember_job(job)  # with its dicts' keys, which in JSON look like fields' names
+    return job
 
 
 def load_if_possible(record: Record, spec: Spec, payload: bytes | None = None) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from erelong.engine import extensions
-from erelong.execution import events, rules, secrets
+from erelong.execution import events, rules, secrets, stored_secrets
 from erelong.execution.current import current_context, running_job
 from erelong.execution.fields.codec import Mismatch
 from erelong.execution.fields.containers import JSON
@@ -92,14 +92,15 @@ def _checked(job: Any, spec: Spec) -> Draft:
         for hook in spec.hooks.before_enqueue:
             if run.bound(hook)(job) is False:
                 raise Halt(f"{hook.__qualname__} returned False.")
+    data, context = spec.arguments.encode(job), _context(job)
     made = compose(
         spec.name,
-        spec.arguments.encode(job),
+        data,
         {"queue": spec.queue, **job._options},
         max_attempts=spec.max_attempts,
-        sensitive=spec.arguments.sensitive,
+        sensitive=(*spec.arguments.sensitive, *stored_secrets.in_context(context)),
         alert=spec.alert,
-        context=_context(job),
+        context=context,
         tenant=_tenant(job, spec),
     )
     made = made.but(job=job)

@@ -4,12 +4,12 @@ import contextlib
 import functools
 import itertools
 from operator import getitem
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
 from erelong.execution.fields.checked import reloaded
-from erelong.execution.fields.codec import Codec, Mismatch, Schema, Source, Unresolved
+from erelong.execution.fields.codec import SENSITIVE, Codec, Mismatch, Schema, Source, Unresolved
 from erelong.execution.fields.containers import JSON
 
 
@@ -25,6 +25,7 @@ class Pydantic(Codec):
                 model.model_rebuild()
             except NameError as error:
                 raise Unresolved(f"in {self.label}, {str(error).splitlines()[0]}") from None
+        self.sensitive = _holds_a_secret(model, set())
 
     def dump(self, value: Any, depth: int) -> Any:
         if type(value) is not self.model:
@@ -101,6 +102,26 @@ def _with_empty_objects(data: Any, error: Any) -> list[Any] | None:
                 if (parent := functools.reduce(getitem, way, holder))[last] == []:
                     parent[last], mended = {}, True
     return holder if mended else None
+
+
+def _holds_a_secret(hint: Any, seen: set[Any]) -> bool:
+    """Whether `Sensitive` marks any part of a type that pydantic, and no codec, takes apart."""
+    if isinstance(hint, str):
+        return hint == SENSITIVE
+    parts, kind = list(get_args(hint)), get_origin(hint) or hint
+    if (isinstance(kind, type) or hasattr(kind, "__value__")) and kind not in seen:
+        seen.add(kind)
+        if isinstance(fields := getattr(kind, "model_fields", None), dict):
+            parts += [part for one in fields.values() for part in (one.annotation, *one.metadata)]
+        elif not isinstance(kind, type):  # a type alias
+            parts.append(kind.__value__)
+        else:
+            try:
+                parts += get_type_hints(kind, include_extras=True).values()
+            except Exception:  # its names are local to a function, so only the text is left
+                written = [getattr(base, "__annotations__", "") for base in kind.__mro__]
+                parts += [SENSITIVE] if "sensitive" in str(written).lower() else []
+    return any(_holds_a_secret(part, seen) for part in parts)
 
 
 def _has_one_way_alias(schema: Any) -> bool:
