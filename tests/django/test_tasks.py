@@ -65,7 +65,7 @@ def returns_an_object():
 @task
 def returns_too_much():
     ran.append("returns")
-    return "x" * 70_000
+    return "x" * (32 * 1024 * 1024 + 1)
 
 
 @task
@@ -251,6 +251,10 @@ def test_a_backend_can_ask_for_retries(stack, heard):
 def test_a_return_value_that_cannot_be_kept_fails_without_repeating_the_work(stack, declared):
     result = finish(stack, declared.using(backend="retrying").enqueue(), 600)
     assert (ran, result.status, len(stack.alerts)) == (["returns"], "FAILED", 1)
+
+
+def test_a_large_return_value_is_kept_whole(stack):
+    assert finish(stack, echo.enqueue("x" * 70_000)).return_value == [["x" * 70_000], {}]
 
 
 def test_a_snooze_is_not_an_attempt(stack, heard):
