@@ -1,7 +1,8 @@
 """What an earlier release stored or sent still opens whole, and runs.
 
 Each file in formats/ is a stack caught in the middle of its work. Never edit one. A release that
-changes a format adds another: `PYTHONPATH=shared python tests/store/test_formats.py NAME`.
+changes a format adds another:
+`PYTHONPATH=shared:tests/support python tests/store/test_formats.py NAME`.
 """
 
 import importlib
@@ -19,12 +20,13 @@ import pytest
 import time_machine
 
 import erelong
+import snapshots
 from erelong import Cron, Job, Limit, Rate, State, current_job, engine, features, http
 from erelong.aws.table import to_item, to_row
 from erelong.engine import pauses
 from erelong.engine.attachments import Attachment
 from erelong.engine.recovery import markers, sweeper
-from erelong.model import bounds, messages
+from erelong.model import bounds, formats, messages
 from erelong.model.document import Document, from_row, next_version
 from erelong.model.record import Record
 from erelong.store import ledger
@@ -33,7 +35,6 @@ from erelong.util import clock
 
 FOLDER = Path(__file__).parents[1] / "formats"
 START = datetime(2026, 1, 1, 12, tzinfo=UTC)
-QUEUES = ("default", "low", None)
 RENAMED = {"QueueProgress": "Probe", "OldFlowKey": "Flow"}
 ran = []
 
@@ -120,21 +121,8 @@ def freeze(name):
         mock.patch.object(ledger, "next_version", noting),
     ):
         work(stack)
-        s3, states, bucket = *map(boto3.client, ("s3", "stepfunctions")), stack.settings["bucket"]
-        items = boto3.client("dynamodb").scan(TableName=stack.settings["table"])["Items"]
-        started = states.list_executions(stateMachineArn=stack.settings["timer"])["executions"]
-        sample = {
-            "items": [[written.get(to_row(item).key, "Record"), item] for item in items],
-            "messages": [[q, m.body] for q in QUEUES for m in stack.poller(q).queue._messages],
-            "inputs": [
-                states.describe_execution(executionArn=one["executionArn"])["input"]
-                for one in started
-            ],
-            "blobs": [
-                [one["Key"], s3.get_object(Bucket=bucket, Key=one["Key"])["Body"].read().decode()]
-                for one in s3.list_objects_v2(Bucket=bucket)["Contents"]
-            ],
-        }
+        sample = snapshots.take(stack)
+    sample["items"] = [[written.get(to_row(item).key, "Record"), item] for item in sample["items"]]
     parts = [
         f'"{part}": [\n' + ",\n".join(map(json.dumps, rows)) + "\n]"
         for part, rows in sample.items()
@@ -142,18 +130,6 @@ def freeze(name):
     with (FOLDER / f"{name}.json").open("x") as file:
         # Tracebacks name this checkout's folder.
         file.write("{" + ",\n".join(parts).replace(str(FOLDER.parents[1]), "") + "}\n")
-
-
-def thaw(stack, sample):
-    dynamodb, sqs, s3, states = map(boto3.client, ("dynamodb", "sqs", "s3", "stepfunctions"))
-    for _, item in sample["items"]:
-        dynamodb.put_item(TableName=stack.settings["table"], Item=item)
-    for key, text in sample["blobs"]:
-        s3.put_object(Bucket=stack.settings["bucket"], Key=key, Body=text)
-    for queue, body in sample["messages"]:
-        sqs.send_message(QueueUrl=stack.queue_url(queue), MessageBody=body)
-    for text in sample["inputs"]:
-        states.start_execution(stateMachineArn=stack.settings["timer"], input=text)
 
 
 @pytest.fixture(params=sorted(FOLDER.glob("stack-*.json")), ids=lambda path: path.stem)
@@ -194,10 +170,12 @@ def test_every_message_is_read_as_what_it_is(sample):
     assert calls == {(False, False), (False, True), (True, False)}
 
 
-def test_a_stack_frozen_at_work_goes_on_to_finish_it(sample):
+@pytest.mark.parametrize("later", [0, 1], ids=["this format", "the next format"])
+def test_a_stack_frozen_at_work_goes_on_to_finish_it(sample, later, monkeypatch):
+    monkeypatch.setattr(formats, "LATEST", formats.LATEST + later)
     ran.clear()
     with time_machine.travel(START, tick=False), local_stack(cron=True) as stack:
-        thaw(stack, sample)
+        snapshots.restore(stack, {**sample, "items": [item for _, item in sample["items"]]})
         assert not Pay(label="keyed").enqueue(idempotency_key="k").created
         assert not Unique(label="unique").enqueue().created
         assert post(stack).json()["created"] is False

@@ -5,7 +5,8 @@ from collections import defaultdict
 from erelong.admin import queries
 from erelong.admin.jobs import Json, timestamp
 from erelong.admin.queries import Filter
-from erelong.model.document import Entry
+from erelong.model.document import Entry, Key
+from erelong.model.record import Record
 from erelong.model.states import State
 from erelong.store import index, ledger
 from erelong.util import threads
@@ -43,6 +44,6 @@ def dead_causes(wanted: Filter | None = None, most: int = _EXAMINED) -> Json:
 
 
 def _add_message(cause: Json) -> None:
-    record = ledger.record(cause["latest_id"])
+    record = ledger.get_if_readable(Record, Key(cause["latest_id"]))
     if record and record.errors:
         cause["message"] = clip(record.errors[-1].message, 200)

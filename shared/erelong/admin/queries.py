@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from erelong.execution import registry
 from erelong.features import tags
-from erelong.model.document import Lane
+from erelong.model.document import Key, Lane
 from erelong.model.errors import JobNotFound, quoted
 from erelong.model.record import Record
 from erelong.model.states import State
@@ -108,5 +108,6 @@ def pages(wanted: Filter) -> Iterator[list[Record]]:
 
 def _load(job_ids: Sequence[str], wanted: Filter) -> list[Record]:
     """The index may lag, so the records have the last word."""
-    records = threads.each(ledger.record, dict.fromkeys(job_ids), 32)
+    keys = map(Key, dict.fromkeys(job_ids))
+    records = threads.each(lambda key: ledger.get_if_readable(Record, key), keys, 32)
     return [record for record in records if record and wanted.matches(record)]

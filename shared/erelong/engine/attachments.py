@@ -4,10 +4,12 @@ An attachment is written before the record that needs it, and its writer may die
 index lists it, and the sweeper asks whether its job is still there.
 """
 
+import contextlib
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from erelong.model.document import Document, Entry, Lane
+from erelong.model.errors import NewerFormat
 from erelong.model.record import Record
 from erelong.store import ledger
 from erelong.util import clock, threads
@@ -39,9 +41,11 @@ def sweep(entries: Sequence[Entry]) -> None:
     kinds = {kind.prefix: kind for kind in Attachment.__subclasses__()}
 
     def one(entry: Entry) -> None:
-        found = ledger.get(kinds[entry.key.partition.partition(":")[0]], entry.key)
-        if found and found.check_at == entry.at:
-            _check(found)
+        kind = kinds.get(entry.key.partition.partition(":")[0])
+        with contextlib.suppress(NewerFormat):  # like an unknown kind, it is a later release's
+            found = kind and ledger.get(kind, entry.key)
+            if found and found.check_at == entry.at:
+                _check(found)
 
     threads.each(one, entries)
 
@@ -50,7 +54,7 @@ def _check(attachment: Attachment) -> None:
     record, now = ledger.record(attachment.job_id), clock.now()
     expiry = record.expires_at() if record else 0
     if not record or record.deleted or 0 < expiry <= now or not attachment.is_part_of(record):
-        return attachment.discard()
-    later = attachment.lasting_until(expiry)
-    ledger.change(attachment, lambda latest: later if latest is attachment else latest)
-    return None
+        attachment.discard()
+    else:
+        with contextlib.suppress(ledger.Changed):  # whoever changed it knows better
+            ledger.swap(attachment, attachment.lasting_until(expiry))

@@ -19,9 +19,14 @@ def block(record: Record, reason: Block, *, due: bool = False) -> Record:
     return blocked
 
 
-def unblock(
-    records: Sequence[Record], change: Callable[[Record, int], Record] = transitions.unblocked
-) -> None:
+def _woken(record: Record, now: int) -> Record:
+    # It keeps its own due time, which a clock that is behind would otherwise bring forward.
+    at = None if record.blocked and record.blocked.until else record.available_at
+    # Its message is new, however long it has been due, so the sweeper must not take it for lost.
+    return transitions.unblocked(record, now, at).but(sweep_at=now)
+
+
+def unblock(records: Sequence[Record], change: Callable[[Record, int], Record] = _woken) -> None:
     """Wake those of the jobs that still have the block that they were read with."""
 
     def one(record: Record) -> Record:

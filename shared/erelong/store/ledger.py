@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from erelong.model import bounds
 from erelong.model.document import D, Key, from_row, next_version
-from erelong.model.errors import ServiceError
+from erelong.model.errors import NewerFormat, ServiceError
 from erelong.model.ports import Conflict
 from erelong.model.record import Record
 from erelong.store import backend
@@ -24,6 +24,14 @@ class Changed(Exception):
 def get(kind: type[D], key: Key) -> D | None:
     row = backend.current().table.get(key)
     return from_row(kind, row) if row else None
+
+
+def get_if_readable(kind: type[D], key: Key) -> D | None:
+    """For work on many documents, which passes over those that a later release wrote."""
+    try:
+        return get(kind, key)
+    except NewerFormat:
+        return None
 
 
 def record(job_id: str) -> Record | None:

@@ -7,11 +7,10 @@ from erelong.engine import wakeups
 from erelong.engine.run import intake
 from erelong.model import messages
 from erelong.model.decide import Decision, decide
-from erelong.model.errors import ServiceError
+from erelong.model.errors import NewerFormat, ServiceError
 from erelong.model.messages import Bundle, Call, Marker
 from erelong.model.ports import Delivery
 from erelong.model.record import Record
-from erelong.model.states import WAITING
 from erelong.store import backend
 from erelong.util import threads
 
@@ -51,16 +50,15 @@ def wake(
     return list(woken)
 
 
-def _blocked(record: Record) -> bool:
-    return decide(record, 0) is Decision.RECHECK
-
-
 def _waiting(letter: Delivery) -> list[Record]:
-    message = messages.parse(letter.body)
-    if isinstance(message, Marker) or (isinstance(message, Call) and message.dead_letter):
+    try:
+        message = messages.parse(letter.body)
+        if isinstance(message, Marker) or (isinstance(message, Call) and message.dead_letter):
+            return []
+        calls = (
+            [Call(one.id) for one in message.wakes] if isinstance(message, Bundle) else [message]
+        )
+        records = [intake.record_for(letter, call) for call in calls]
+    except NewerFormat:  # the letter stays, for the release that can read it
         return []
-    calls = [Call(wake.id) for wake in message.wakes] if isinstance(message, Bundle) else [message]
-    records = [intake.record_for(letter, call) for call in calls]
-    return [
-        record for record in records if record and record.state in WAITING and not _blocked(record)
-    ]
+    return [one for one in records if one and decide(one, 0) in (Decision.WAIT, Decision.RUN)]

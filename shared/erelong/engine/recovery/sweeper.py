@@ -21,6 +21,7 @@ WOKEN = (Lane.SCHEDULED, Lane.QUEUED, Lane.RETRYING, Lane.BLOCKED_UNTIL)
 LAGGING = (*WOKEN, Lane.BLOCKED_DUE)
 
 _PAGE = 2000  # entries for each duty and tick, which bounds a tick's time and cost
+_RECHECK_EVERY = 15 * clock.MINUTE
 
 
 class Bookmark(Document, frozen=True, kw_only=True):
@@ -38,8 +39,7 @@ class Bookmark(Document, frozen=True, kw_only=True):
 
 
 def duties() -> list[Duty]:
-    """The last one imports the user's code, which may crash."""
-    blocked = (Lane.BLOCKED, Lane.BLOCKED_DUE, Lane.BLOCKED_UNTIL)
+    """The last two import the user's code, which may crash."""
     return [
         Duty("digests", (Lane.CAUSES,), _send_digests),
         Duty("waiting", WOKEN, _wake_lost, GRACE),
@@ -47,7 +47,9 @@ def duties() -> list[Duty]:
         Duty("unfinished", (Lane.UNREPORTED, Lane.CLEANUP), _nudge, GRACE),
         Duty("attachments", (Lane.ATTACHMENTS,), attachments.sweep),
         *(duty for feature in extensions.features for duty in feature.duties),
-        Duty("blocked", blocked, _recheck, every=15 * clock.MINUTE),
+        # Apart, so that a million held members of a batch do not delay a changed limit's jobs.
+        Duty("blocked", (Lane.BLOCKED_DUE, Lane.BLOCKED_UNTIL), _recheck, every=_RECHECK_EVERY),
+        Duty("held", (Lane.BLOCKED,), _recheck, every=_RECHECK_EVERY),
     ]
 
 
@@ -81,7 +83,7 @@ def _wake_lost(entries: Sequence[Entry]) -> None:
 
 def _nudge(entries: Sequence[Entry]) -> None:
     def one(entry: Entry) -> None:
-        record = ledger.get(Record, entry.key)
+        record = ledger.get_if_readable(Record, entry.key)
         listing = record and record.listing()
         decision = decide(record, clock.now())
         left_alone = decision in (Decision.DROP, Decision.RECHECK)
@@ -103,14 +105,14 @@ def _swept(latest: Record, seen: Record) -> Record:
 def _recheck(entries: Sequence[Entry]) -> None:
     """A deploy may have changed the rule that a job waits on, so this needs the job classes."""
     registry.load()
-    records = threads.each(lambda entry: ledger.get(Record, entry.key), entries, 32)
+    records = threads.each(lambda entry: ledger.get_if_readable(Record, entry.key), entries, 32)
     with Coalescer().active():
         blocking.recheck(list(filter(None, records)))
 
 
 def _send_digests(entries: Sequence[Entry]) -> None:
     def one(entry: Entry) -> None:
-        if cause := ledger.get(Cause, entry.key):
+        if cause := ledger.get_if_readable(Cause, entry.key):
             alerts.flush(cause)
 
     threads.each(one, entries, 4)

@@ -36,7 +36,10 @@ class Waiter(Document, frozen=True, kw_only=True):
 
     def key(self) -> Key:
         item = f"{position(self.since)}#{self.job_id}"
-        return Key(f"waiters:{self.name}", f"{self.queue}#{item}" if self.queue else item)
+        if not self.queue:
+            return Key(f"waiters:{self.name}", item)
+        # Out of sight of release 0.1.0, which shares the slots but cannot read these jobs.
+        return Key(f"line:{self.name}", f"{self.queue}#{item}")
 
 
 def row_for(record: Record) -> Waiter:
@@ -45,7 +48,7 @@ def row_for(record: Record) -> Waiter:
 
 
 def rows(group: str, queue: str, most: int) -> list[Waiter]:
-    found = ledger.partition(Waiter, f"waiters:{group}", most, after=f"{queue}#")
+    found = ledger.partition(Waiter, f"line:{group}", most, after=f"{queue}#")
     return [waiter for waiter in found if waiter.queue == queue]
 
 
@@ -53,7 +56,8 @@ def jobs_of(waiters: list[Waiter]) -> list[tuple[Waiter, Record]]:
     """The rows whose jobs still wait, each with its record. The other rows are removed."""
 
     def load(waiter: Waiter) -> tuple[Waiter, Record] | None:
-        record = ledger.record(waiter.job_id)
+        # If a later release wrote the record, its sweeper will put the row back.
+        record = ledger.get_if_readable(Record, Key(waiter.job_id))
         if record and _waits(record) and row_for(record).key() == waiter.key():
             return waiter, record
         ledger.remove(waiter)

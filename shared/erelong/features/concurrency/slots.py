@@ -5,7 +5,6 @@ jobs, so a large limit spreads its writes over many keys.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from erelong.model.document import Document, Key, Lane
 from erelong.store import coalescing, ledger
@@ -33,9 +32,6 @@ class Slots(Document, frozen=True, kw_only=True):
 
     def expires_at(self) -> int:
         return 0 if self.listing() else self.changed_at + clock.DAY
-
-    def stored(self) -> dict[str, Any]:
-        return {**super().stored(), "v": 2 if self.waiting else 1}
 
     def others(self, owner: str = "") -> dict[str, int]:
         """The holders whose leases are alive, but for `owner`."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from erelong.engine import blocking
 from erelong.engine.extensions import Feature
 from erelong.engine.run.admission import Admission
+from erelong.engine.run.host import SKEW
 from erelong.execution import registry
 from erelong.execution.spec import Spec
 from erelong.features.rate_limit import turns
@@ -64,4 +65,6 @@ def _is_outdated(record: Record) -> bool:
 
 
 def _freed(record: Record, now: int) -> Record:
-    return transitions.unblocked(Booking().on(record), now, at=min(now, record.available_at))
+    """It was due by the clock of whoever blocked it, which may be ahead of ours."""
+    at = min(now + SKEW, record.available_at)
+    return transitions.unblocked(Booking().on(record), now, at)

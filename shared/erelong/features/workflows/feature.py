@@ -1,5 +1,6 @@
 """What chains and batches do as their jobs end."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from erelong.engine.extensions import Feature
 from erelong.features.workflows import batches, successors
 from erelong.features.workflows.links import GATE, HELD, Links
 from erelong.model import bounds, transitions
+from erelong.model.errors import NewerFormat
 from erelong.model.record import Record
 from erelong.model.states import State
 from erelong.store import ledger
@@ -25,9 +27,13 @@ class Workflows(Feature):
         for record in records:
             if clock.now() - record.enqueued_at > _LONGEST_ENQUEUE:
                 flows[record.id.partition("-")[0]].append(record)
-        for held, abandoned in zip(flows.values(), threads.each(_abandon, flows), strict=True):
-            if abandoned:
-                blocking.unblock(held, _abandoned)
+
+        def one(flow_id: str) -> None:
+            with contextlib.suppress(NewerFormat):
+                if _abandon(flow_id):
+                    blocking.unblock(flows[flow_id], _withdrawn)
+
+        threads.each(one, flows)
 
     def explain(self, record: Record) -> str:
         return "waits for its jobs" if record.job == GATE else "waits for another job"
@@ -53,8 +59,8 @@ class Workflows(Feature):
         return record.but(kept_for=bounds.LONG_RETENTION) if read_by_callbacks else record
 
 
-def _abandoned(record: Record, now: int) -> Record:
-    """Withdrawn, but with its tags cleaned up too, since no second try will use its id."""
+def _withdrawn(record: Record, now: int) -> Record:
+    """Unlike `transitions.withdrawn` it cleans up the tags, since no second try uses this id."""
     return transitions.deleted(record.but(job="", extra={}), now)
 
 
@@ -67,6 +73,6 @@ def _abandon(flow_id: str) -> bool:
     if first is None or (first.id == link and Links.of(first).batch_id):
         return False
     if first.waits_for == HELD:
-        blocking.unblock([first], _abandoned)
+        blocking.unblock([first], _withdrawn)
         first = ledger.record(first.id) or first
     return first.withdrawn
