@@ -53,15 +53,16 @@ class Deploys:
             if deploy.began <= until and since <= end
         ]
 
-    def deploy(self):
+    def deploy(self, changes=None):
+        """`changes` gives the variant of each class that is not as first written."""
         kernel, random, classes = self._kernel, self._kernel.random, dict(self._first.classes)
-        for kind, variants in self._variants.items():
-            number = random.randrange(-1, len(variants))
-            if number >= 0 and variants[number] is REMOVED:
+        changes = changes or {k: random.choice([{}, *v]) for k, v in self._variants.items()}
+        for kind, keywords in changes.items():
+            kernel.note("deploy", kind.__name__, keywords)
+            if keywords is REMOVED:
                 del classes[kind]
-            elif number >= 0:
-                classes[kind] = _variant(kind, tuple(variants[number].items()))
-                kernel.note("deploy", kind.__name__, variants[number])
+            elif keywords:
+                classes[kind] = _variant(kind, tuple(keywords.items()))
         rolls_for = random.choice((0, kernel.between(SECOND, 10 * MINUTE)))
         kernel.note("deploy", f"over {rolls_for // SECOND}s")
         self.history.append(Deploy(kernel.now, kernel.now + rolls_for, Release(classes)))

@@ -4,10 +4,14 @@ from collections import Counter
 
 import pytest
 
+from erelong import Limit
+from erelong.util.clock import SECOND
 from simulation import __main__ as soak
-from simulation import breakages, episode, weather
-from simulation.features import FEATURES, alerts
+from simulation import breakages, episode, reserved_slots, weather
+from simulation.deploys import Deploys
+from simulation.features import FEATURES, alerts, concurrency, cron
 from simulation.kernel import Kernel, Process
+from simulation.producers import Producers
 
 
 def test_every_promise_holds_under_every_fault():
@@ -70,3 +74,27 @@ def test_the_soak_fails_on_a_violation_and_names_its_seed(monkeypatch, capsys):
     assert f"--replay {seed}: alerts: " in capsys.readouterr().out
     assert soak.main(["--replay", seed]) == 0
     assert "0 lost, 0 early, 0 overlapping, 0 repeated, 0 other" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("slots_are_kept", "new_count", "stalls"),
+    [(True, 1, True), (True, 12, False), (False, 1, False)],
+)
+def test_liveness_catches_the_stall_under_a_lowered_limit(
+    slots_are_kept, new_count, stalls, monkeypatch
+):
+    """With no faults, a deploy changes `Limit(5)` under a backlog."""
+
+    def backlog(producers, _):
+        for _ in range(3):
+            producers.backlog(0, [concurrency.Wide])
+        producers.kernel.after(SECOND, producers.world.deploys.deploy, {concurrency.Wide: changed})
+
+    changed = {"concurrency": Limit(new_count)}
+    monkeypatch.setattr(Producers, "plan", backlog)
+    monkeypatch.setattr(Deploys, "_react", lambda *_: None)
+    monkeypatch.setattr(cron, "_WITH_DEPLOYS", 0)
+    monkeypatch.setattr(weather, "_MILD", 1)
+    if slots_are_kept:
+        reserved_slots.keep_slots_for_woken_jobs(monkeypatch)
+    assert ("liveness" in dict(episode.run(0).violations)) is stalls

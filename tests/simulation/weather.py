@@ -33,6 +33,7 @@ _HARMLESS = (
     *("call silently repeated", "message duplicated", "message early"),
     *("acknowledgement lost", "index lagging", "clock skewed", "tick repeated"),
 )
+_MILD = 0.2  # the share of episodes that have no others
 
 
 class Weather:
@@ -43,7 +44,7 @@ class Weather:
             fault: most * kernel.random.choice((0.2, 0.5, 1)) if self._roll() < share else 0
             for fault, most in FAULTS.items()
         }
-        self.mild = self._roll() < 0.2
+        self.mild = self._roll() < _MILD
         if self.mild:
             self.chances.update(dict.fromkeys(FAULTS.keys() - _HARMLESS, 0))
         self.flaky = kernel.random.choice(("SQS", "SQS", "StepFunctions", "S3", "SNS", "SSM"))

@@ -11,6 +11,8 @@ from simulation import jobs
 from simulation.feature import Feature
 from simulation.journal import Ticket
 
+_WITH_DEPLOYS = 0.1  # the share of episodes
+
 
 class Minutely(Job, cron=Cron("* * * * *"), backoff=jobs.BACKOFF):
     def perform(self):
@@ -22,7 +24,7 @@ class Hourly(Minutely, cron=Cron("30 * * * *")): ...
 
 def start(world):
     kernel, random = world.kernel, world.kernel.random
-    with_deploys = world.focus == [FEATURE] or random.random() < 0.1
+    with_deploys = world.focus == [FEATURE] or random.random() < _WITH_DEPLOYS
     minutes = range(0, 101, 20) if with_deploys else random.choice(((), (), (), (), range(6)))
     if with_deploys:
         for minute in (5, 45, 65):
