@@ -44,7 +44,7 @@ def test_many_held_jobs_do_not_delay_those_that_a_deploy_has_freed(stack, monkey
     handles = erelong.enqueue_all([Paced(), Paced()])
     stack.drain()
 
-    class Paced(Note): ...  # noqa: F811
+    class Paced(Note): ...
 
     monkeypatch.setattr(sweeper, "_PAGE", 1)
     clock.sleep(15 * 60)
