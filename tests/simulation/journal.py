@@ -24,6 +24,7 @@ class Ticket:
     options: dict = field(default_factory=dict)
     due: float = float("inf")  # by its producer's clock
     accepted: list = field(default_factory=list)  # (id, when the enqueue began, when it returned)
+    enqueued_as: type | None = None  # what `kind` was in the release that first enqueued it
     may_cancel: bool = False
     one_job: bool = True  # however often it is enqueued
     unloadable: bool = False  # an object in its arguments has been deleted

@@ -8,6 +8,7 @@ from erelong.util.clock import DAY, HOUR, MINUTE, SECOND
 
 _SLACK = 2 * MINUTE  # before each attempt, for messages, whole seconds and clocks that differ
 _AFTER_A_DEPLOY = HOUR  # in which the sweeper must have freed the jobs that wait on an old rule
+_TO_FIND_A_LOST_JOB = 30 * MINUTE
 
 
 def liveness(world):
@@ -24,11 +25,14 @@ def liveness(world):
     for ticket in world.journal.tickets:
         for job_id in dict.fromkeys(job_id for job_id, *_ in ticket.accepted):
             story = world.journal.stories[job_id]
+            # A timer may be lost during the faults, and be missed only when it is due, long after.
+            early = (record for at, record in story.records if at < world.weather.recovered_at)
+            lost = [(record.due_at, record.due_at + _TO_FIND_A_LOST_JOB) for record in early]
             for waits in _waits(story, world.kernel.now + DAY):
                 if _uncovered(waits, common) <= _SLACK:
                     continue
                 explained = [s for f in world.features for s in f.explains(world, ticket, story)]
-                idle = _uncovered(waits, [*common, *busy[story.last.queue], *explained])
+                idle = _uncovered(waits, [*common, *lost, *busy[story.last.queue], *explained])
                 if idle > _SLACK:
                     yield f"{job_id} waited {idle // SECOND:,} s for which nothing accounts"
 

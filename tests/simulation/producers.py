@@ -60,8 +60,10 @@ class Producers:
 
     def job(self, ticket):
         ticket.due = min(ticket.due, clock.now() + clock.span(ticket.options.get("delay", 0)))
-        cls = self.kernel.process.release.classes.get(ticket.kind, ticket.kind)
-        return cls(**ticket.arguments).set(**ticket.options)
+        # Keys go by the class's name, so a repeat after a rename would rightly be a second job.
+        current = self.kernel.process.release.classes.get(ticket.kind, ticket.kind)
+        ticket.enqueued_as = ticket.enqueued_as or current
+        return ticket.enqueued_as(**ticket.arguments).set(**ticket.options)
 
     def submit(self, tickets):
         """Enqueue until all are accepted."""

@@ -52,7 +52,7 @@ class Weather:
         lasts = 0 if self.mild else kernel.random.choice((10 * MINUTE, HOUR, DAY, float("inf")))
         self._clears_at = kernel.now + lasts
         # A message can be two hours late, and the sweeper's pauses double while the faults last.
-        self.recovered_at = self._clears_at + (lasts and 3 * HOUR + lasts)
+        self.recovered_at = lasts and self._clears_at + 3 * HOUR + lasts
 
     @property
     def calm(self):

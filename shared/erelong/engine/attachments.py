@@ -43,7 +43,7 @@ def sweep(entries: Sequence[Entry]) -> None:
     def one(entry: Entry) -> None:
         kind = kinds.get(entry.key.partition.partition(":")[0])
         with contextlib.suppress(NewerFormat):  # like an unknown kind, it is a later release's
-            found = kind and ledger.get(kind, entry.key)
+            found = ledger.get(kind, entry.key) if kind else None
             if found and found.check_at == entry.at:
                 _check(found)
 
