@@ -82,7 +82,7 @@ def test_endless_scheduling_is_an_error_and_not_a_hang(jobs, monkeypatch):
         def perform(self):
             Daily().enqueue(delay=timedelta(days=1))
 
-    monkeypatch.setattr(erelong.testing.jobs, "_MOST_WAITS", 20)
+    monkeypatch.setattr(erelong.testing.jobs, "MOST_WAITS", 20)
     Daily().enqueue()
     with pytest.raises(AssertionError, match="within="):
         jobs.perform_enqueued()
