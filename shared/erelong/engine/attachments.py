@@ -36,6 +36,16 @@ class Attachment(Document, frozen=True, kw_only=True):
     def discard(self) -> None:
         ledger.remove(self)
 
+    def check(self) -> None:
+        """Its time has come. Discard it, or set the time of the next check."""
+        record, now = ledger.record(self.job_id), clock.now()
+        expiry = record.expires_at() if record else 0
+        if not record or record.deleted or 0 < expiry <= now or not self.is_part_of(record):
+            self.discard()
+        else:
+            with contextlib.suppress(ledger.Changed):  # whoever changed it knows better
+                ledger.swap(self, self.lasting_until(expiry))
+
 
 def sweep(entries: Sequence[Entry]) -> None:
     kinds = {kind.prefix: kind for kind in Attachment.__subclasses__()}
@@ -45,16 +55,6 @@ def sweep(entries: Sequence[Entry]) -> None:
         with contextlib.suppress(NewerFormat):  # like an unknown kind, it is a later release's
             found = ledger.get(kind, entry.key) if kind else None
             if found and found.check_at == entry.at:
-                _check(found)
+                found.check()
 
     threads.each(one, entries)
-
-
-def _check(attachment: Attachment) -> None:
-    record, now = ledger.record(attachment.job_id), clock.now()
-    expiry = record.expires_at() if record else 0
-    if not record or record.deleted or 0 < expiry <= now or not attachment.is_part_of(record):
-        attachment.discard()
-    else:
-        with contextlib.suppress(ledger.Changed):  # whoever changed it knows better
-            ledger.swap(attachment, attachment.lasting_until(expiry))
