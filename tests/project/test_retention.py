@@ -1,12 +1,16 @@
 """How long finished jobs are kept, and that no late message runs one again."""
 
 from datetime import timedelta
+from unittest import mock
 
 import boto3
 import pytest
 
 import erelong
+from erelong.engine.enqueue import submit
 from erelong.features import tags
+from erelong.features.workflows import flow_keys
+from erelong.model.errors import ServiceError
 from erelong.testing import local_stack
 
 RUNS = []
@@ -48,3 +52,21 @@ def test_a_late_duplicate_does_not_run_again_under_a_short_retention(app, foreig
         poller.deliver(batch)
         stack.drain()
     assert len(RUNS) == 1
+
+
+def test_a_half_withdrawn_flow_goes_away_under_a_short_retention(app, monkeypatch):
+    app.configure("retention_days = 1")
+    with local_stack() as stack:
+        withdraw = submit.withdraw
+        with monkeypatch.context() as patch:  # the producer dies after withdrawing the first link
+            patch.setattr(flow_keys, "claim", mock.Mock(side_effect=ServiceError("refused")))
+            patch.setattr(
+                submit,
+                "withdraw",
+                lambda all_: withdraw([r for r in all_ if r.record.id[-1] == "0"]),
+            )
+            with pytest.raises(erelong.EnqueueError):
+                erelong.chain(Count(), Count()).enqueue()
+        assert len(stack.ledger.records()) == 1
+        stack.travel(timedelta(days=3))
+        assert stack.ledger.records() == []

@@ -1,6 +1,7 @@
 """Deliberate faults in the engine, each with the check that must notice it."""
 
 from erelong.aws import table
+from erelong.engine.enqueue import large_arguments
 from erelong.engine.recovery import sweeper
 from erelong.engine.run import attempt, consume
 from erelong.execution import judge
@@ -62,6 +63,10 @@ def show_arguments(patch):
     patch.setattr(judge, "describe", lambda job, *_, **__: describe(None, OSError(job)))
 
 
+def keep_arguments_of_no_job(patch):
+    patch.delattr(large_arguments.LargeArguments, "discard")
+
+
 BREAKAGES = {
     claim_without_a_condition: "repeated",
     acknowledge_before_sending: "handover",
@@ -72,4 +77,5 @@ BREAKAGES = {
     never_sweep: "lost",
     charge_batch_mates: "attempts",
     show_arguments: "leaked",
+    keep_arguments_of_no_job: "littered",
 }

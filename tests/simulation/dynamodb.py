@@ -58,6 +58,9 @@ class DynamoDB:
                 self.put_item(**request["PutRequest"])
         return {"UnprocessedItems": {table: left} if left else {}}
 
+    def stored_keys(self):
+        return [(name, item) for name, items in self._partitions.items() for item in items]
+
     def is_empty(self, request):
         return not self._candidates(request)
 

@@ -130,6 +130,9 @@ def _installed(world):
             setattr(kernel.process, "gave_up_at", kernel.now),
             handed_back(delivery),
         ),
+        # Reading empty shards of the index would be half of the run.
+        "erelong.model.document.SHARDS": 4,
+        "erelong.store.index.SHARDS": 4,
         "erelong.execution.registry._specs": deploys.Registry(kernel),
     }
     for feature in world.features:

@@ -122,6 +122,18 @@ def leaked(world):
             yield f"an argument was shown: {text[max(text.index(SECRET) - 200, 0) :][:300]}"
 
 
+def littered(world):
+    """In the end only dead jobs, and the jobs that they hold, have anything stored."""
+    left = {job_id: story.last for job_id, story in world.journal.stories.items() if story.last}
+    left = {job_id: record for job_id, record in left.items() if not record.expires_at()}
+    for key in sorted(world.s3.objects.keys() - {record.blob for record in left.values()}):
+        yield f"the object {key} has outlasted its job"
+    for partition, item in world.dynamodb.stored_keys():
+        prefix = partition.partition(":")[0]
+        if not (partition in left or item in left or prefix in ("batch", "cron", "sweeper")):
+            yield f"the row {partition} {item} has outlasted its job"
+
+
 def deaths(story):
     """When each happened, and the record as that death left it."""
     found = {}
@@ -180,4 +192,15 @@ def _unfair(world, claim, charged):
     return "was charged for a crash that it shared" if any(not r.ended for r in mates) else ""
 
 
-CHECKS = (lost, early, overlapping, unstopped, repeated, attempts, stalled, cancel, leaked)
+CHECKS = (
+    lost,
+    early,
+    overlapping,
+    unstopped,
+    repeated,
+    attempts,
+    stalled,
+    cancel,
+    leaked,
+    littered,
+)

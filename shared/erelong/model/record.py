@@ -160,7 +160,8 @@ class Record(Document, frozen=True, kw_only=True):
         if self.state not in FINISHED:
             return self
         # A message from another program carries its job, so only the record stops a second run.
-        needed = bounds.RETENTION if self.foreign else 0
+        # A withdrawn one holds no data, and tells the sweeper that the rest of its flow must go.
+        needed = bounds.RETENTION if self.foreign or self.withdrawn else 0
         return self.but(kept_for=max(self.kept_for, retention, needed))
 
     def expires_at(self) -> int:

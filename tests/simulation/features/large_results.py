@@ -16,10 +16,6 @@ def start(world):
 
 
 def large_results(world):
-    """By the end of an episode, every finished job's record has expired."""
-    for key in world.s3.objects:
-        if key.startswith("arguments/results/"):
-            yield f"{key} has outlasted its job"
     jobs = {
         story.last.result_blob: story.last for story in world.journal.stories.values() if story.last
     }
@@ -41,5 +37,5 @@ FEATURE = Feature(
     constants={"erelong.model.bounds.INLINE_RESULT_BYTES": (10, *[bounds.INLINE_RESULT_BYTES] * 4)},
     start=start,
     checks=(large_results,),
-    breakages={keep_results_for_ever: "large_results", take_results_for_orphans: "large_results"},
+    breakages={keep_results_for_ever: "littered", take_results_for_orphans: "large_results"},
 )

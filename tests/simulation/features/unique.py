@@ -22,7 +22,8 @@ def unique(world):
     for ticket in world.journal.tickets:
         for first, _, accepted_at in ticket.accepted if ticket.kind is Unique else ():
             records = stories[first].records
-            ended = next((at for at, r in records if r.finished_at and r.job), world.kernel.now)
+            ends = (at for at, r in records if (r.finished_at or r.cancelling) and r.job)
+            ended = next(ends, world.kernel.now)
             until = min(ended, records[0][1].enqueued_at + window) if records else 0
             for second, began, returned in ticket.accepted:
                 # A rejected job that is enqueued again keeps its id, and so may be an earlier job.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from erelong.engine import extensions
-from erelong.engine.enqueue import idempotency
+from erelong.engine.enqueue import idempotency, large_arguments
 from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.model.document import next_version
 from erelong.model.errors import ServiceError
@@ -47,9 +47,7 @@ def _store_keyed(receipt: Receipt) -> None:
 def _attach(todo: Sequence[Receipt]) -> None:
     for receipt in todo:
         receipt.written = True
-    blobs = backend.current().blobs
-    large = [receipt.draft for receipt in todo if receipt.draft.blob]
-    threads.each(lambda draft: blobs.put(draft.record.blob, draft.blob), large)
+    large_arguments.upload([receipt.draft for receipt in todo])
     records = [receipt.record for receipt in todo]
     for feature in extensions.features:
         feature.before_storing(records)
