@@ -45,10 +45,6 @@ def never_interrupt(patch):
     patch.setattr(Interrupter, "interrupt", lambda *_, **__: None)
 
 
-def take_a_stuck_job_for_stopped(patch):
-    patch.setattr(attempt.Claim, "overran", property(lambda _: False, lambda *_: None), False)
-
-
 def never_sweep(patch):
     patch.setattr(sweeper, "_wake_lost", lambda _: None)
 
@@ -73,7 +69,6 @@ BREAKAGES = {
     ignore_the_due_time: "early",
     end_leases_early: "overlapping",
     never_interrupt: "unstopped",
-    take_a_stuck_job_for_stopped: "overlapping",
     never_sweep: "lost",
     charge_batch_mates: "attempts",
     show_arguments: "leaked",

@@ -53,7 +53,7 @@ class Deploys:
             if deploy.began <= until and since <= end
         ]
 
-    def deploy(self, changes=None):
+    def deploy(self, changes=None, at_once=False):
         """`changes` gives the variant of each class that is not as first written."""
         kernel, random, classes = self._kernel, self._kernel.random, dict(self._first.classes)
         changes = changes or {k: random.choice([{}, *v]) for k, v in self._variants.items()}
@@ -63,7 +63,7 @@ class Deploys:
                 del classes[kind]
             elif keywords:
                 classes[kind] = _variant(kind, tuple(keywords.items()))
-        rolls_for = random.choice((0, kernel.between(SECOND, 10 * MINUTE)))
+        rolls_for = 0 if at_once or random.random() < 0.5 else kernel.between(SECOND, 10 * MINUTE)
         kernel.note("deploy", f"over {rolls_for // SECOND}s")
         self.history.append(Deploy(kernel.now, kernel.now + rolls_for, Release(classes)))
         self._world.weather.injected["rolling deploy" if rolls_for else "deploy"] += 1

@@ -88,7 +88,8 @@ def test_liveness_catches_the_stall_under_a_lowered_limit(
     def backlog(producers, _):
         for _ in range(3):
             producers.backlog(0, [concurrency.Wide])
-        producers.kernel.after(SECOND, producers.world.deploys.deploy, {concurrency.Wide: changed})
+        deploy = producers.world.deploys.deploy
+        producers.kernel.after(SECOND, lambda: deploy({concurrency.Wide: changed}, at_once=True))
 
     changed = {"concurrency": Limit(new_count)}
     monkeypatch.setattr(Producers, "plan", backlog)
@@ -97,4 +98,5 @@ def test_liveness_catches_the_stall_under_a_lowered_limit(
     monkeypatch.setattr(weather, "_MILD", 1)
     if slots_are_kept:
         reserved_slots.keep_slots_for_woken_jobs(monkeypatch)
-    assert ("liveness" in dict(episode.run(0).violations)) is stalls
+    found = {kind for seed in range(4) for kind, _ in episode.run(seed).violations}
+    assert "liveness" in found if stalls else not found

@@ -25,7 +25,7 @@ _KINDS = (Paced, Slow, Fast, Narrow)
 
 
 def backlog(producers, at):
-    producers.backlog(at, [producers.random.choice(_KINDS)])
+    producers.backlog(at, [producers.random.choice((*_KINDS, Slow, Slow))])
 
 
 def rate(world):

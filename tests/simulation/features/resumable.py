@@ -1,6 +1,7 @@
 """A job with steps and a cursor never repeats what it has saved."""
 
 import erelong
+from erelong.engine.run import attempt
 from erelong.model.directives import OutOfTime
 from erelong.util.clock import SECOND
 from simulation import jobs
@@ -33,4 +34,9 @@ class Resumable(Plain, timeout=8):
         return super().work(run)
 
 
-FEATURE = Feature(kinds=(Resumable,))
+def take_a_stuck_job_for_stopped(patch):
+    """It shows only where long jobs keep a process alive after one of them has timed out."""
+    patch.setattr(attempt.Claim, "overran", property(lambda _: False, lambda *_: None), False)
+
+
+FEATURE = Feature(kinds=(Resumable,), breakages={take_a_stuck_job_for_stopped: "overlapping"})
