@@ -43,10 +43,15 @@ def rate(world):
                     yield f"{rivals} started in one period"
 
 
-def turns(world, ticket, _):
+def turns(world, ticket, story):
     """Each start, and each booked time even if it goes unused, explains one period."""
     if ticket.kind not in _KINDS:
         return
+    for at, record in story.records:
+        # A class that is gone may be one that only workers have, so its jobs keep their bookings.
+        live = world.deploys.live(at, record.available_at) if record.waits_for else ()
+        if any(record.job not in release.specs for release in live):
+            yield at, record.available_at
     starts = [run.began for run in world.journal.runs if run.ticket.kind is ticket.kind]
     windows = [json.loads(body) for *_, body in world.journal.documents["rate"] if body]
     periods = {_period(release, ticket.kind) for release in world.deploys.live(0, world.kernel.now)}
