@@ -365,6 +365,21 @@ Resources:
         Redrive:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: /jobs/redrive}
+        Reschedule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/jobs/{id}/reschedule"}
+        ListSchedules:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /schedules}
+        PutSchedule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: PUT, Path: "/schedules/{key}"}
+        GetSchedule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/schedules/{key}"}
+        DeleteSchedule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/schedules/{key}"}
         Describe:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: /openapi.json}
@@ -586,6 +601,10 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/jobs/batch
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/jobs/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/DELETE/jobs/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/jobs/*/reschedule
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/PUT/schedules/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/schedules/*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/DELETE/schedules/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/openapi.json
 
   ConsumePolicy:

@@ -2,6 +2,7 @@
 
 from erelong import adapters as _adapters  # noqa: F401 - registers the test and inline adapters
 from erelong import wiring as _wiring  # noqa: F401 - gives the engine its features
+from erelong.admin.schedules import Schedule
 from erelong.enqueueing import EnqueueError, aenqueue_all, enqueue_all
 from erelong.execution.current import (
     CurrentJob,
@@ -54,6 +55,7 @@ from erelong.model.errors import (
 from erelong.model.failure import Failure
 from erelong.model.states import State
 from erelong.operations import cancel_tagged, redrive, tagged
+from erelong.scheduling import schedule, schedules, unschedule
 from erelong.smoke import probes as _probes  # noqa: F401 - registers the built-in probe jobs
 from erelong.tasks import Task, task
 
@@ -87,6 +89,7 @@ __all__ = [
     "ResultNotKept",
     "Retry",
     "RetryOn",
+    "Schedule",
     "Sensitive",
     "ServiceError",
     "Snooze",
@@ -116,9 +119,12 @@ __all__ = [
     "register_type",
     "report_progress",
     "rescue_from",
+    "schedule",
+    "schedules",
     "step",
     "tagged",
     "task",
     "to_gid",
     "to_signed_gid",
+    "unschedule",
 ]  # fmt: skip

@@ -9,8 +9,10 @@ from erelong.engine.recovery import dead_letters
 from erelong.engine.run import consume
 from erelong.engine.run.host import Host
 from erelong.execution import current
+from erelong.features.schedules import feature as schedules
 from erelong.memory.stack import MemoryStack
 from erelong.model.directives import ProcessEnded
+from erelong.model.document import Lane
 from erelong.model.errors import NotConfigured
 from erelong.model.ports import Backend, Delivery, Driver
 from erelong.store import backend
@@ -33,6 +35,7 @@ class MemoryAdapter(MemoryStack):
         after_sending = self._run_inline if inline else lambda: None
         super().__init__("inline" if inline else "test", after_sending)
         self._running = threading.Lock()
+        self._ticked_at = 0
         self._timer: threading.Timer | None = None
         # The inline adapter keeps real time, so it gives up on what is more than a minute away.
         move_to, patience = (_nap_until, clock.MINUTE) if inline else (clock.skip_to, math.inf)
@@ -41,6 +44,9 @@ class MemoryAdapter(MemoryStack):
 
     def run_due(self) -> None:
         """Deliver messages until none is due. Jobs that jobs enqueue run in their turn."""
+        if (tick := self.next_tick()) is not None and tick <= clock.now():
+            self._ticked_at = clock.now()
+            schedules.hand_out()
         while (at := self.transport.next_at()) is not None and at <= clock.now():
             if not self._running.acquire(blocking=False):
                 return
@@ -49,6 +55,19 @@ class MemoryAdapter(MemoryStack):
                     self.deliver(delivery)
             finally:
                 self._running.release()
+
+    def next_tick(self) -> int | None:
+        """When a schedule is next due. One that the last tick left due waits, as it does on AWS."""
+        due = self.table.earliest(Lane.SCHEDULES)
+        return (
+            due
+            if due is None or due > self._ticked_at
+            else (self._ticked_at // clock.MINUTE + 1) * clock.MINUTE
+        )
+
+    def next_message_or_tick(self) -> int | None:
+        times = (self.transport.next_at(), self.next_tick())
+        return min((at for at in times if at is not None), default=None)
 
     def _run_awaited(self) -> None:
         """A job that waits for another's result has the turn, and lends it."""
@@ -69,7 +88,7 @@ class MemoryAdapter(MemoryStack):
         self.run_due()
         if self._timer:
             self._timer.cancel()
-        if (at := self.transport.next_at()) is not None:
+        if (at := self.next_message_or_tick()) is not None:
             wait = min(max((at - clock.now()) / clock.SECOND, 0.05), 3600)
             self._timer = threading.Timer(wait, self._run_inline_later)
             self._timer.daemon = True

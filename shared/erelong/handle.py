@@ -1,6 +1,7 @@
 """A handle on an enqueued job."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, Protocol
 
 from erelong.admin import queries
@@ -9,6 +10,7 @@ from erelong.admin.waiting import Wait
 from erelong.engine import actions, results
 from erelong.execution import registry
 from erelong.execution.spec import Spec
+from erelong.features import rescheduling
 from erelong.features.workflows import batches
 from erelong.features.workflows.links import GATE, Links
 from erelong.model.errors import JobFailed
@@ -66,6 +68,13 @@ class Handle(Generic[R_co]):
     def cancel(self) -> bool:
         """True if the job is not running and now never will. A running one is not retried."""
         return actions.cancel(queries.find(self.id)).stopped(clock.now())
+
+    def reschedule(
+        self, *, delay: clock.Duration | None = None, at: datetime | None = None
+    ) -> bool:
+        """Move the job to `delay` from now, or to `at`. True if it was still waiting."""
+        due = rescheduling.due(delay, at)
+        return not rescheduling.reschedule(queries.find(self.id), due)[1]
 
     def _result_of(self, record: Record) -> R_co:
         result: R_co = result_of(record, registry.find(record.job))

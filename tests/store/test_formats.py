@@ -26,6 +26,7 @@ from erelong.aws.table import to_item, to_row
 from erelong.engine import pauses
 from erelong.engine.attachments import Attachment
 from erelong.engine.recovery import markers, sweeper
+from erelong.features.schedules.feature import HandedOut
 from erelong.model import bounds, formats, messages
 from erelong.model.document import Document, from_row, next_version
 from erelong.model.record import Record
@@ -94,6 +95,8 @@ def work(stack):
     post(stack)
     foreign = '{"job": "Pay", "data": {"label": "foreign"}, "maxTries": 3}'
     boto3.client("sqs").send_message(QueueUrl=stack.queue_url("low"), MessageBody=foreign)
+    erelong.schedule("noon", Pay(label="scheduled"), Cron("0 13 * * *"))
+    ledger.overwrite([HandedOut(until=clock.now())])
     pauses.mark("low")
     markers.consumed_until("default", "", clock.now())
     ledger.overwrite([sweeper.Bookmark(duty="waiting", cursor="0" * 17)])
@@ -183,6 +186,8 @@ def test_a_stack_frozen_at_work_goes_on_to_finish_it(sample, later, monkeypatch)
         stack.travel(timedelta(hours=12))
         labels = "bundled bundled callback crashed cron foreign http keyed large link member"
         labels += " parked retrying timer unique"
+        if any(kind == "StoredSchedule" for kind, _ in sample["items"]):
+            ran.remove(("scheduled", Decimal("1.10"), START))
         assert sorted(ran) == [(label, Decimal("1.10"), START) for label in labels.split()]
         unfinished = [r.state for r in stack.ledger.records() if r.state is not State.SUCCEEDED]
         assert unfinished == [State.DEAD] * 2

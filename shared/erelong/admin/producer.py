@@ -1,6 +1,7 @@
 """A client for the producer function, which has the job classes."""
 
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 
@@ -39,6 +40,11 @@ def enqueue_all(jobs: list[Any], key: str) -> list[Json]:
     return accepted
 
 
+def schedule(key: str, body: Json) -> Json:
+    """`body` is that of `PUT /schedules/{key}`."""
+    return _request("PUT", f"/schedules/{quote(key, safe='')}", body, in_path={"key": key})
+
+
 def check(jobs: list[Any]) -> None:
     """Raise `Refused` if `enqueue_all` would."""
     _request("POST", "/jobs/batch", jobs, query={"dry_run": "true"})
@@ -59,7 +65,12 @@ def _encode(body: object) -> bytes:
 
 
 def _request(
-    method: str, path: str, body: object = None, key: str = "", query: Json | None = None
+    method: str,
+    path: str,
+    body: object = None,
+    key: str = "",
+    query: Json | None = None,
+    in_path: Json | None = None,
 ) -> Json:
     encoded = _encode(body)
     if len(encoded) > bounds.MAX_HTTP_BODY_BYTES:
@@ -69,6 +80,7 @@ def _request(
         "routeKey": f"{method} {path}",
         "rawPath": path,
         "headers": {"idempotency-key": key} if key else {},
+        "pathParameters": in_path,
         "queryStringParameters": query,
         "requestContext": {"stage": "$default", "http": {"method": method, "path": path}},
         "body": encoded.decode(),

@@ -1,9 +1,10 @@
 """The values that a job's class keywords take."""
 
+import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from erelong.execution.arguments import field_of
@@ -132,10 +133,24 @@ class Cron:
         """The ticks that follow `moment`."""
         from cronsim import CronSim, CronSimError
 
-        start: datetime = clock.to_datetime(moment).astimezone(self._zone)
+        fields, start = self.expression.split(), clock.to_datetime(moment).astimezone(self._zone)
         try:
-            ticks = CronSim(self.expression, start)
+            walls = CronSim(self.expression, start.replace(tzinfo=None))
         except CronSimError as error:
             raise InvalidDefinition(f"Cron: {quoted(self.expression)}: {error}.") from None
-        # In the hour that clocks repeat, cronsim may offer a wall time that has already passed.
-        return (tick for tick in map(clock.from_datetime, ticks) if tick > moment)
+        if len(walls.hours) == 24:  # it names no hour, so it keeps its rhythm when clocks change
+            every_hour = CronSim(" ".join([fields[0], "*", *fields[2:]]), start)
+            ticks = map(clock.from_datetime, every_hour)
+        else:
+            ticks = map(self._first_at, walls)
+        # Times that clocks skip fall together, and one that they repeat may have passed already.
+        return (tick for tick, _ in itertools.groupby(ticks) if tick > moment)
+
+    def _first_at(self, wall: datetime) -> int:
+        """The first moment at which the zone's clocks show this time, or a later one."""
+        wall = wall.replace(fold=0)
+        while True:
+            at = clock.from_datetime(wall.replace(tzinfo=self._zone))
+            if clock.to_datetime(at).astimezone(self._zone).replace(tzinfo=None) == wall:
+                return at
+            wall += timedelta(minutes=1)

@@ -10,8 +10,9 @@ from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import current, registry, secrets
 from erelong.execution.arguments import OUTSIDE_JSON
 from erelong.execution.fields.codec import Source
+from erelong.http import schemas
 from erelong.http.problems import Problem
-from erelong.model import bounds
+from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, quoted, suggest
 from erelong.util import ids
 
@@ -42,15 +43,23 @@ def draft(body: Any, idempotency_key: str | None) -> Draft:
     if isinstance(body, list):
         raise InvalidJob("Expected one job, as a JSON object. POST /jobs/batch takes a list.")
     sent = outside.read(body)
+    with current.context(**sent.context):
+        made = drafts.draft(job(sent).set(**sent.options, idempotency_key=idempotency_key))
+    return made.with_record(max_attempts=sent.max_attempts) if sent.max_attempts else made
+
+
+def job(sent: outside.Request) -> Any:
     arguments = registry.find_public(sent.job).arguments
     try:
-        job = arguments.load(sent.data, Source.REQUEST)
+        return arguments.load(sent.data, Source.REQUEST)
     except Exception:  # a validator's error may show them
         secrets.remember(arguments.secret_values(sent.data))
         raise
-    with current.context(**sent.context):
-        made = drafts.draft(job.set(**sent.options, idempotency_key=idempotency_key))
-    return made.with_record(max_attempts=sent.max_attempts) if sent.max_attempts else made
+
+
+def page_size(limit: str) -> int:
+    number = int(limit) if limit.isdecimal() and len(limit) < 9 else limit
+    return checks.count("limit", number, schemas.MAX_PAGE)
 
 
 def query(event: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:

@@ -7,7 +7,8 @@ from aws_lambda_powertools.event_handler import Response
 
 from erelong.admin.detail import Detail
 from erelong.admin.jobs import Json, Page
-from erelong.http import enqueue, openapi, schemas, stored
+from erelong.admin.schedules import Schedule, SchedulePage
+from erelong.http import enqueue, openapi, schedules, schemas, stored
 from erelong.http.problems import respond
 
 
@@ -26,6 +27,8 @@ class Route(NamedTuple):
 def _describe(event: Json) -> Response[str]:
     return respond(200, openapi.document(ROUTES))
 
+
+_SCHEDULE = "/schedules/{key}"
 
 ROUTES = (
     Route(
@@ -55,5 +58,41 @@ ROUTES = (
     ),
     Route("GET", "/jobs/{id}", "getJob", stored.status, {200: Detail}, errors=(404,)),
     Route("DELETE", "/jobs/{id}", "cancelJob", stored.cancel, {200: Detail}, errors=(404, 409)),
+    Route(
+        "POST",
+        "/jobs/{id}/reschedule",
+        "rescheduleJob",
+        stored.reschedule,
+        {200: Detail},
+        schemas.NewTime,
+        errors=(404, 409),
+    ),
+    Route(
+        "GET",
+        "/schedules",
+        "listSchedules",
+        schedules.listing,
+        {200: SchedulePage},
+        query=schemas.ScheduleQuery,
+        errors=(422,),
+    ),
+    Route(
+        "PUT",
+        _SCHEDULE,
+        "schedule",
+        schedules.put,
+        {200: Schedule},
+        schemas.NewSchedule,
+        errors=(404,),
+    ),
+    Route("GET", _SCHEDULE, "getSchedule", schedules.get, {200: Schedule}, errors=(404, 422)),
+    Route(
+        "DELETE",
+        _SCHEDULE,
+        "unschedule",
+        schedules.delete,
+        {200: schemas.Unscheduled},
+        errors=(404, 422),
+    ),
     Route("GET", "/openapi.json", "describe", _describe, {200: Json}),
 )

@@ -39,6 +39,34 @@ class JobOptions(Struct):
     maxTries: Annotated[Any, Meta(description="Another name for max_attempts")] = None
 
 
+class NewTime(Struct, forbid_unknown_fields=True):
+    """Give one of the two."""
+
+    delay: Annotated[_Seconds | str, Meta(description="Seconds, or such as PT90S")] | None = None
+    at: _Moment | None = None
+
+
+class NewSchedule(Struct, forbid_unknown_fields=True):
+    job: Key
+    cron: Annotated[str, Meta(description="Five fields", examples=["0 9 * * *"])]
+    data: Json | Empty | None = None
+    tz: Annotated[str, Meta(description="An IANA time zone")] | None = "UTC"
+    until: _Moment | None = None
+    queue: _Queue | None = None
+    tags: Annotated[list[_Tag], Meta(max_length=bounds.MAX_TAGS)] | None = None
+    context: Json | Empty | None = None
+
+
+class ScheduleQuery(Struct):
+    prefix: Annotated[str, Meta(description="What their keys start with")] = ""
+    limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = 50
+    cursor: str = ""
+
+
+class Unscheduled(Struct):
+    key: str
+
+
 class BatchQuery(Struct):
     dry_run: bool = False
 

@@ -9,6 +9,7 @@ from erelong.admin import bulk, detail, filters, jobs, queries
 from erelong.engine import actions
 from erelong.engine.actions import Action
 from erelong.engine.enqueue import outside
+from erelong.features import rescheduling
 from erelong.http import bodies, schemas
 from erelong.http.problems import Problem, respond
 from erelong.model import checks
@@ -31,12 +32,20 @@ def cancel(event: dict[str, Any], job_id: str) -> Response[str]:
     raise Problem(409, actions.too_late(record), state=record.state)
 
 
+def reschedule(event: dict[str, Any], job_id: str) -> Response[str]:
+    bodies.query(event, ())
+    given = outside.an_object(bodies.read_json(event), schemas.NewTime.__struct_fields__)
+    options = outside.read({"job": "any", **given}).options
+    due = rescheduling.due(options.get("delay"), options.get("at"))
+    record, refusal = rescheduling.reschedule(queries.find(job_id), due)
+    if refusal:
+        raise Problem(409, refusal, state=record.state)
+    return respond(200, detail.of(record, quick=True))
+
+
 def listing(event: dict[str, Any]) -> Response[str]:
     query = bodies.query(event, schemas.ListQuery.__struct_fields__)
-    limit, cursor = query.pop("limit", "50"), query.pop("cursor", "")
-    size = checks.count(
-        "limit", int(limit) if limit.isdecimal() and len(limit) < 9 else limit, schemas.MAX_PAGE
-    )
+    size, cursor = bodies.page_size(query.pop("limit", "50")), query.pop("cursor", "")
     return respond(200, jobs.listing(filters.parse(query), size, cursor))
 
 

@@ -9,10 +9,12 @@ from erelong.execution.rules import Cron
 from erelong.local.functions import FunctionFailed, Functions
 from erelong.local.ledger import LocalLedger
 from erelong.local.template import ACCOUNT, REGION
+from erelong.model.document import Lane
 from erelong.util import clock
 
 _FUNCTION = "Scheduler"
 _GRACE = {str(lane): one.grace for one in sweeper.duties() if not one.every for lane in one.lanes}
+_GRACE[Lane.SCHEDULES] = 0
 _EVERY = {str(lane): one.every for one in sweeper.duties() if one.every for lane in one.lanes}
 
 

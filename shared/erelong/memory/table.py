@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 
-from erelong.model.document import Entry, Key, Row, from_row
+from erelong.model.document import SHARDS, Entry, Key, Lane, Row, from_row
 from erelong.model.ports import Conflict
 from erelong.model.record import Record, is_record
 
@@ -27,6 +27,13 @@ class MemoryTable:
             rows = [row for row in self.rows.values() if is_record(row.key)]
         records = (from_row(Record, row) for row in rows)
         return sorted((one for one in records if not one.deleted), key=lambda one: one.enqueued_at)
+
+    def earliest(self, lane: Lane) -> int | None:
+        """The time of the first entry in a lane of the index."""
+        with self._lock:
+            shards = (self._shards[lane.shard(number)] for number in range(SHARDS))
+            first = min((row.position for rows in shards for row in rows.values()), default=None)
+        return None if first is None else int(first[:17])
 
     def get(self, key: Key) -> Row | None:
         row = self.rows.get(key)

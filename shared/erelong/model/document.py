@@ -36,6 +36,7 @@ class Lane(StrEnum):
     CLEANUP = "closing"  # finished, with its clean-up still to come
     LIMITS = "slots"  # concurrency limits in use
     CAUSES = "causes"  # causes of death that are being alerted
+    SCHEDULES = "schedules"  # those made at run time, by their next tick
     ATTACHMENTS = "attachments"  # rows and S3 objects that must go when a job's record does
 
     def shard(self, number: int) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from erelong.adapters import MemoryAdapter
 from erelong.admin.waiting import MOST_WAITS
+from erelong.features.schedules.feature import FIRE
 from erelong.features.workflows.links import GATE
 from erelong.job import Job
 from erelong.model import checks
@@ -31,7 +32,11 @@ class Jobs:
     def all(self) -> list[CapturedJob]:
         """Every job, in the order that they were enqueued."""
         records = self._adapter.table.records()
-        return [CapturedJob(record) for record in records if record.job != GATE]
+        return [
+            CapturedJob(record)
+            for record in records
+            if record.job != GATE and (record.job != FIRE or record.state is State.DEAD)
+        ]
 
     @property
     def enqueued(self) -> list[CapturedJob]:
@@ -86,7 +91,9 @@ class Jobs:
         end = None if within is None else clock.now() + checks.wait("within", within)
         while True:
             self._adapter.run_due()
-            at = self._adapter.transport.next_at()
+            # A schedule never ends, so only a bounded run waits for its ticks.
+            adapter = self._adapter
+            at = adapter.transport.next_at() if end is None else adapter.next_message_or_tick()
             if at is None or (end is not None and at > end):
                 break
             if end is None and (waits := waits + 1) > most_waits:

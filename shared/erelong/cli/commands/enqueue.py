@@ -47,13 +47,13 @@ def enqueue(
     if key is not None:
         checks.text("--key", key, bounds.MAX_KEY_LENGTH)
     backend.current()
-    given = {"job": job, "delay": _seconds(delay), "at": at, "queue": queue, "tags": tag}
+    given = {"job": job, "delay": delay_in_seconds(delay), "at": at, "queue": queue, "tags": tag}
     shared = {name: value for name, value in given.items() if value is not None}
     if file:
         jobs = [one for place, value in job_files.read(file) for one in _jobs(place, value, shared)]
         _many(jobs, key, dry_run, as_json)
     else:
-        data = assignments.parse(arguments, _schemas(job)) if arguments else {}
+        data = assignments.parse(arguments, field_schemas(job)) if arguments else {}
         _one({**shared, "data": data}, key, dry_run, as_json)
 
 
@@ -104,13 +104,13 @@ def _jobs(place: str, value: Any, shared: Json) -> list[tuple[str, Any]]:
     return [(place, value | {name: shared[name] for name in shared if value.get(name) is None})]
 
 
-def _schemas(job: str | None) -> dict[str, Json]:
+def field_schemas(job: str | None) -> dict[str, Json]:
     """The schemas of a job's fields. Empty for an unknown job, which the producer refuses."""
     named = (one for one in producer.catalogue() if job in (one["name"], *one["aliases"]))
     return next((one["schema"]["properties"] for one in named), {})
 
 
-def _seconds(delay: str | None) -> float | None:
+def delay_in_seconds(delay: str | None) -> float | None:
     if delay is None:
         return None
     seconds = filters.seconds(delay.strip() if delay.strip()[-1:].isalpha() else f"{delay}s")

@@ -1,15 +1,13 @@
 """Recurring jobs: one job for each tick of a class's `cron`."""
 
 import os
-from collections import deque
-from itertools import takewhile
 
-from erelong.engine.enqueue import drafts, submit
-from erelong.engine.extensions import Feature
+from erelong.engine.enqueue import drafts
 from erelong.execution import registry, scopes
 from erelong.execution.rules import Cron
 from erelong.execution.spec import Spec
-from erelong.model.directives import Halt
+from erelong.features.schedules import ticks
+from erelong.features.schedules.feature import Schedules
 from erelong.model.document import Document, Key
 from erelong.store import ledger
 from erelong.util import clock, threads
@@ -24,8 +22,9 @@ class Recurrence(Document, frozen=True, kw_only=True):
         return Key("cron", self.job)
 
 
-class Recurring(Feature):
+class Recurring(Schedules):
     def on_tick(self) -> None:
+        super().on_tick()
         enqueue_due(enabled=os.environ.get("ERELONG_RECURRING_JOBS") == "enabled")
 
 
@@ -45,22 +44,16 @@ def _tick(spec: Spec, cron: Cron, seen: Recurrence | None) -> None:
     caught_up = Recurrence(job=spec.name, schedule=f"{cron.expression} {cron.tz}", last=now)
     # A schedule that is new starts from now. After an outage, only the latest missed tick runs.
     if seen and seen.schedule == caught_up.schedule:
-        latest = deque(takewhile(lambda tick: tick <= now, cron.after(seen.last)), maxlen=1)
-        if not latest:
+        if (tick := ticks.latest(cron, seen.last, now)) is None:
             return
-        _enqueue(spec, latest[0])
+        _enqueue(spec, tick)
     ledger.change(seen, lambda old: old if old and old.last >= now else caught_up)
 
 
 @scopes.entered()
 def _enqueue(spec: Spec, tick: int) -> None:
-    job = spec.cls().set(at=clock.to_datetime(tick), idempotency_key=f"erelong.cron:{tick}")
-    try:
-        draft = drafts.draft(job)
-    except Halt:
-        return
-    drafts.check_queues([draft])
-    [receipt] = submit.submit([draft])
-    if receipt.error:
-        raise receipt.error
-    submit.announce([job] if receipt.is_new else [])
+    if draft := ticks.draft(spec.cls().set(**ticks.options("cron", tick))):
+        drafts.check_queues([draft])
+        [receipt] = ticks.enqueue([draft])
+        if receipt.error:
+            raise receipt.error

@@ -1,0 +1,101 @@
+"""Enqueueing the jobs of schedules that are due. A consumer does this, a few hundred at a time."""
+
+import contextlib
+from collections.abc import Sequence
+
+from erelong.engine.enqueue import drafts
+from erelong.engine.enqueue.drafts import Draft
+from erelong.execution import current, registry
+from erelong.features.schedules import stored, ticks
+from erelong.features.schedules.stored import StoredSchedule
+from erelong.model.errors import ErelongError, InvalidJob, RecordNotFound
+from erelong.model.record import Extension
+from erelong.store import ledger
+from erelong.util import clock, ids, threads
+
+
+class ScheduleFailed(ErelongError):
+    """A hook or a locator raised at a schedule's tick, or its queue is gone."""
+
+
+class Origin(Extension, frozen=True):
+    """Which schedule made a job."""
+
+    schedule: str = ""
+    schedule_revision: str = ""
+    schedule_shares: bool = False  # other enqueues may have matched the job, and count on it
+
+
+def fire(names: Sequence[str]) -> None:
+    """Safe to repeat. One schedule's error is raised once the others have been dealt with."""
+    found = threads.each(
+        lambda name: ledger.get_if_readable(StoredSchedule, stored.key_for(name)), names
+    )
+    now = clock.now()
+    skipped, due, errors = [], [], []
+    # One at a time, since loading a job may open a database connection for each thread.
+    for schedule in (one for one in found if one and 0 < one.next_at <= now):
+        try:
+            if draft := _draft(schedule, now):
+                drafts.check_queues([draft])
+                due.append((schedule, draft))
+            else:
+                skipped.append(schedule)
+        except Exception as error:
+            errors.append(_naming(schedule, error))
+    receipts = ticks.enqueue([draft for _, draft in due])
+    accepted = [one for (one, _), receipt in zip(due, receipts, strict=True) if not receipt.error]
+    threads.each(lambda schedule: _advance(schedule, now), accepted + skipped)
+    for failed in (*errors, *(receipt.error for receipt in receipts if receipt.error)):
+        raise failed
+
+
+def _draft(schedule: StoredSchedule, now: int) -> Draft | None:
+    tick = ticks.latest(schedule.cron, schedule.next_at - 1, min(now, schedule.until or now))
+    if tick is None:  # the zone's rules have changed since the tick was worked out
+        return None
+    options = {**ticks.options(f"schedule:{schedule.revision}", tick), "tags": schedule.tags}
+    spec, job = registry.find(schedule.job), None
+    with contextlib.suppress(InvalidJob, RecordNotFound):
+        job = spec.arguments.decode(bytes(schedule.data), foreign=False) if spec else None
+    if job is None:
+        # It goes as it is. A worker may have its class, and otherwise it dies with an alert.
+        queue = schedule.queue or (spec.queue if spec else schedule.class_queue)
+        made = drafts.compose(
+            schedule.job,
+            bytes(schedule.data),
+            {**options, "queue": queue},
+            context=schedule.context,
+        )
+        draft: Draft | None = made.with_record(
+            max_attempts=spec.max_attempts if spec else schedule.max_attempts
+        )
+    else:
+        with current.context(**schedule.context):
+            draft = ticks.draft(job.set(**options, queue=schedule.queue or None))
+    if draft is None:
+        return None
+    record = draft.record.but(
+        id=ids.derived(
+            "schedule", schedule.revision, str(tick)
+        ),  # the same if the class is renamed
+        sensitive=tuple(dict.fromkeys((*draft.record.sensitive, *schedule.sensitive))),
+    )
+    return draft.but(record=Origin(schedule.name, schedule.revision, bool(draft.key)).on(record))
+
+
+def _naming(schedule: StoredSchedule, error: Exception) -> Exception:
+    named = ScheduleFailed(
+        f"The schedule {schedule.name!r} could not enqueue {schedule.job}: {error!r}"
+    )
+    named.__cause__ = error
+    return named
+
+
+def _advance(schedule: StoredSchedule, now: int) -> None:
+    def edit(latest: StoredSchedule | None) -> StoredSchedule | None:
+        if latest and latest.revision == schedule.revision and 0 < latest.next_at <= now:
+            return latest.caught_up(now)
+        return latest
+
+    ledger.change(schedule, edit)
