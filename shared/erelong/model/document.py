@@ -37,6 +37,7 @@ class Lane(StrEnum):
     LIMITS = "slots"  # concurrency limits in use
     CAUSES = "causes"  # causes of death that are being alerted
     SCHEDULES = "schedules"  # those made at run time, by their next tick
+    HELD_KEYS = "held-keys"  # ordered keys that a dead job holds up
     ATTACHMENTS = "attachments"  # rows and S3 objects that must go when a job's record does
 
     def shard(self, number: int) -> str:
