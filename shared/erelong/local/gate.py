@@ -34,7 +34,7 @@ Proceed = Callable[[], Any]
 Middleware = Callable[[Call, Proceed], Any]
 
 
-class Gate:
+class Interceptor:
     def __init__(self, resources: Resources) -> None:
         self.middleware: list[Middleware] = []  # outermost first. It runs outside the lock
         self.lock = threading.RLock()  # moto is not thread-safe

@@ -6,7 +6,7 @@ from typing import Any
 from moto.dynamodb.models import dynamodb_backends
 
 from erelong.aws.table import INDEX, to_row
-from erelong.local.gate import Call, Gate, Proceed
+from erelong.local.gate import Call, Interceptor, Proceed
 from erelong.local.template import ACCOUNT, REGION
 from erelong.model.document import from_row
 from erelong.model.record import Record, is_record
@@ -16,7 +16,7 @@ _READS = ("Query", "GetItem")
 
 
 class LocalLedger:
-    def __init__(self, name: str, gate: Gate) -> None:
+    def __init__(self, name: str, gate: Interceptor) -> None:
         self._name, self._gate = name, gate
         self.watchers: list[Callable[[Record], None]] = []
         self._shards: set[str] | None = None  # those that have entries, until the next write

@@ -10,14 +10,14 @@ from typing import Any
 from botocore.utils import parse_to_aware_datetime
 
 from erelong.engine import telemetry
-from erelong.local.gate import Call, Gate, Proceed
+from erelong.local.gate import Call, Interceptor, Proceed
 from erelong.util import clock
 
 Series = tuple[str, str, frozenset[tuple[str, str]]]  # namespace, name and dimensions
 
 
 @contextlib.contextmanager
-def collected(gate: Gate) -> Iterator[None]:
+def collected(gate: Interceptor) -> Iterator[None]:
     metrics = _Metrics()
     gate.middleware.append(metrics.middleware)
     telemetry.logger().addFilter(metrics.note)

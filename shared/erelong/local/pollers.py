@@ -10,7 +10,7 @@ from moto.sqs.models import Message, Queue, SQSBackend, sqs_backends
 
 from erelong.local.access import Access
 from erelong.local.functions import FunctionFailed, Functions, payload_size
-from erelong.local.gate import Gate
+from erelong.local.gate import Interceptor
 from erelong.local.needs import Need
 from erelong.local.policies import POLLING
 from erelong.local.refusals import LAMBDA_PAYLOAD
@@ -30,7 +30,7 @@ class Poller:
     batch_size: int
     partial: bool  # ReportBatchItemFailures
     enabled: bool
-    gate: Gate
+    gate: Interceptor
     functions: Functions
     throttles: int = 0  # how many of the next batches find no capacity
 
@@ -126,7 +126,7 @@ class Poller:
         }
 
 
-def from_template(template: Template, gate: Gate, functions: Functions) -> list[Poller]:
+def from_template(template: Template, gate: Interceptor, functions: Functions) -> list[Poller]:
     mappings = [
         (functions.named(mapping["FunctionName"]), mapping["EventSourceArn"], mapping)
         for mapping in template.of_type("AWS::Lambda::EventSourceMapping").values()

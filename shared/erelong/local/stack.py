@@ -19,7 +19,7 @@ from erelong.job import Job
 from erelong.local import api, metrics, pollers, refusals, sandbox, triggers
 from erelong.local.access import Access
 from erelong.local.functions import Functions
-from erelong.local.gate import Call, Gate, Proceed
+from erelong.local.gate import Call, Interceptor, Proceed
 from erelong.local.lambda_api import LambdaApi
 from erelong.local.ledger import LocalLedger
 from erelong.local.resources import Resources
@@ -42,7 +42,7 @@ class LocalStack:
         self.template = source
         self.alerts: list[str] = []  # what the alert topic received
         self.mail: list[EmailMessage] = []  # what SES received
-        self.gate = Gate(Resources(source))
+        self.gate = Interceptor(Resources(source))
         self.functions = Functions(source)
         self.pollers = pollers.from_template(source, self.gate, self.functions)
         self.settings: dict[str, str] = json.loads(source.attribute("Settings", "Value"))

@@ -17,7 +17,7 @@ _MACHINE = "Timer"
 class Timers:
     """Follows each execution through the template's definition: a Wait, and then an SQS task."""
 
-    def __init__(self, template: Template, entry: gate.Gate) -> None:
+    def __init__(self, template: Template, entry: gate.Interceptor) -> None:
         self._arn, self._gate = template.attribute(_MACHINE), entry
         definition = template.properties(_MACHINE)["Definition"]
         self._wait = definition["States"][definition["StartAt"]]

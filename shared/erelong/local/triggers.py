@@ -5,7 +5,7 @@ import uuid
 from typing import Any
 
 from erelong.execution import registry
-from erelong.local.gate import Call, Gate, Proceed
+from erelong.local.gate import Call, Interceptor, Proceed
 from erelong.local.template import ACCOUNT, REGION, Template
 from erelong.model.errors import NotConfigured, suggest
 from erelong.project.reading import TABLE
@@ -22,7 +22,7 @@ _FROM_S3 = {
 
 
 class Triggers:
-    def __init__(self, template: Template, gate: Gate) -> None:
+    def __init__(self, template: Template, gate: Interceptor) -> None:
         self._rules = list(template.of_type("AWS::Events::Rule").values())
         self._own_buckets = [template.attribute(one) for one in template.of_type("AWS::S3::Bucket")]
         self._gate = gate
