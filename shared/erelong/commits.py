@@ -38,10 +38,10 @@ def send(prepared: Sequence[Pending]) -> None:
 
 
 def _from_now(draft: Draft) -> Draft:
-    now = drafts.compose(draft.record.job, b"", dict(draft.job._options)).record
+    fresh = drafts.compose(draft.record.job, b"", dict(draft.job._options)).record
     return draft.with_record(
-        state=now.state,
-        enqueued_at=now.enqueued_at,
-        scheduled_for=now.scheduled_for,
-        available_at=now.available_at,
+        state=fresh.state,
+        enqueued_at=fresh.enqueued_at,
+        scheduled_for=fresh.scheduled_for,
+        available_at=fresh.available_at,
     )

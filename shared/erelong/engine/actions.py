@@ -66,7 +66,7 @@ def cancel(record: Record, stop_at: int | None = None) -> Record:
 
     What the features have not done by `stop_at` is left to the job's clean-up.
     """
-    after = _apply(record, lambda now: transitions.cancelled(now, clock.now()))
+    after = _apply(record, lambda latest: transitions.cancelled(latest, clock.now()))
     if after.state is State.CANCELLED or after.cancelling:
         for feature in extensions.features:
             feature.on_cancel(after, stop_at)
@@ -74,11 +74,11 @@ def cancel(record: Record, stop_at: int | None = None) -> Record:
 
 
 def redrive(record: Record) -> Record:
-    def edit(now: Record) -> Record:
-        if now.redriven_at != record.redriven_at:
-            return now
-        Action.REDRIVE.check(now)
-        return transitions.redriven(now, clock.now())
+    def edit(latest: Record) -> Record:
+        if latest.redriven_at != record.redriven_at:
+            return latest
+        Action.REDRIVE.check(latest)
+        return transitions.redriven(latest, clock.now())
 
     return _apply(record, edit)
 
@@ -87,11 +87,13 @@ def run_now(record: Record) -> Record:
     """Cut a job's wait short. Its limits still apply."""
     Action.RUN_NOW.check(record)
 
-    def edit(now: Record) -> Record:
+    def edit(latest: Record) -> Record:
         at = clock.now()
-        if now.state not in WAITING or now.blocked or now.available_at <= at:
-            return now
-        return transitions.postponed(now.but(scheduled_for=min(now.scheduled_for, at)), at, at)
+        if latest.state not in WAITING or latest.blocked or latest.available_at <= at:
+            return latest
+        return transitions.postponed(
+            latest.but(scheduled_for=min(latest.scheduled_for, at)), at, at
+        )
 
     return _apply(record, edit)
 
@@ -99,9 +101,9 @@ def run_now(record: Record) -> Record:
 def delete(record: Record) -> Record:
     """Erase a job's arguments, errors and result. It never runs again."""
 
-    def edit(now: Record) -> Record:
-        Action.DELETE.check(now)
-        return now if now.deleted else transitions.deleted(now, clock.now())
+    def edit(latest: Record) -> Record:
+        Action.DELETE.check(latest)
+        return latest if latest.deleted else transitions.deleted(latest, clock.now())
 
     return _apply(record, edit)
 

@@ -66,9 +66,10 @@ def _pass_on_secrets(record: Record, result: bytes) -> None:
         return
     secrets.remember([value] if mask.secrets is None else list(mask.secrets))
 
-    def noted(now: Record) -> Record:
-        known = stored_secrets.READ_SECRETS in now.sensitive
-        return now if known else now.but(sensitive=(*now.sensitive, stored_secrets.READ_SECRETS))
+    def noted(latest: Record) -> Record:
+        if stored_secrets.READ_SECRETS in latest.sensitive:
+            return latest
+        return latest.but(sensitive=(*latest.sensitive, stored_secrets.READ_SECRETS))
 
     if reader.record:
         reader.record = ledger.update(reader.record, noted, patience=ledger.PATIENT)

@@ -37,13 +37,13 @@ class Smoke:
         stack = backend.current().stack
         logs = f"Run `erelong doctor`, and read the logs in /erelong/{stack}/"
         try:
-            now = self._sent(Probe().enqueue(queue=self._queue).id)
+            immediate = self._sent(Probe().enqueue(queue=self._queue).id)
             delayed = self._sent(Probe().enqueue(queue=self._queue, delay=_DELAY).id)
             timed = self._through_timer()
             dying = self._sent(DyingProbe().enqueue(queue=self._queue).id)
             self._until = clock.now() + clock.span(self._timeout)
             steps = [
-                ("a job at once", self._ran, now, f"{logs}consumer."),
+                ("a job at once", self._ran, immediate, f"{logs}consumer."),
                 ("a delayed job", self._ran, delayed, f"{logs}consumer."),
                 ("a Step Functions wait", self._ran, timed, "Read the state machine's executions."),
                 ("a death", self._died, dying, f"{logs}failure."),
@@ -72,7 +72,7 @@ class Smoke:
         return job_id
 
     def _ran(self, job_id: str) -> str:
-        record = self._wait(job_id, lambda now: now.finished_at > 0)
+        record = self._wait(job_id, lambda latest: latest.finished_at > 0)
         if record.state is not State.SUCCEEDED:
             raise _Failed(f"Job {job_id} is {record.state}. {_last_error(record)}")
         late = (record.started_at - record.available_at) / clock.SECOND
@@ -81,7 +81,7 @@ class Smoke:
         return f"It started {late:.1f} s after it was due."
 
     def _died(self, job_id: str) -> str:
-        record = self._wait(job_id, lambda now: now.reported)
+        record = self._wait(job_id, lambda latest: latest.reported)
         if not record.errors[-1].type.startswith("SmokeTest"):
             raise _Failed(f"Job {job_id} died of something else. {_last_error(record)}")
         return "The failure function stored it."

@@ -16,7 +16,7 @@ _SENDING = 2 * clock.MINUTE
 
 def count(record: Record) -> None:
     key = causes.cause_key(record.job, record.errors[-1].type)
-    cause = ledger.change(ledger.get(Cause, key), lambda now: causes.counting(now, record))
+    cause = ledger.change(ledger.get(Cause, key), lambda latest: causes.counting(latest, record))
     if cause and cause.due_at <= clock.now():
         with contextlib.suppress(ServiceError):  # it is counted, so the scheduler will send it
             flush(cause)

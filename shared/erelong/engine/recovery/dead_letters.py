@@ -68,7 +68,7 @@ def _store_and_alert(delivery: Delivery) -> Record | None:
         if record.alert:
             alerts.count(record)
         died = record
-        record = ledger.update(record, lambda now: _mark(now, died, alerted=True))
+        record = ledger.update(record, lambda latest: _mark(latest, died, alerted=True))
     # It may have been redriven and have died again meanwhile. That death has its own letter.
     return record if record.alerted else None
 
@@ -108,7 +108,9 @@ def _run_hooks(record: Record, host: Host) -> Verdict:
     if record.hook_owner != token:
         return not_before(record.hook_until)
     done = _call_hooks(record) or record.hook_tries >= bounds.MAX_HOOK_TRIES
-    ledger.update(record, lambda now: _mark(now, died, reported=done, hook_until=0), patience=60)
+    ledger.update(
+        record, lambda latest: _mark(latest, died, reported=done, hook_until=0), patience=60
+    )
     return Verdict() if done else Verdict(again_in=_HOOK_RETRY)
 
 

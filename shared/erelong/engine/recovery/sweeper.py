@@ -93,7 +93,7 @@ def _nudge(entries: Sequence[Entry]) -> None:
             wakeups.send([record])
         else:
             next_step.take(record)
-        ledger.update(record, lambda now: _swept(now, record))
+        ledger.update(record, lambda latest: _swept(latest, record))
 
     threads.each(one, entries)
 

@@ -59,7 +59,7 @@ def _start(record: Record, admission: Admission) -> None:
         if admission.error or host.time_left() >= 0.9 * admission.time_needed(spec):
             attempt.run(claim, spec, payload, host)
         else:
-            claim.edit(lambda now: transitions.unclaimed(now, clock.now()))
+            claim.edit(lambda latest: transitions.unclaimed(latest, clock.now()))
             next_step.take(claim.record)
     return None
 

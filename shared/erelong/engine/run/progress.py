@@ -13,7 +13,7 @@ _EVERY = 1.0  # seconds between writes
 
 
 class Reporter:
-    """Another thread writes the latest value now and then. The outcome's write has the last."""
+    """Another thread stores the progress at intervals. The outcome stores its final value."""
 
     def __init__(self, record: Record, is_ours: Callable[[Record], bool]) -> None:
         self._record, self._is_ours = record, is_ours
@@ -41,6 +41,7 @@ class Reporter:
         while not stopped.is_set() and self._is_ours(self._record):
             with contextlib.suppress(ServiceError):
                 self._record = ledger.update(
-                    self._record, lambda now: self.added_to(now) if self._is_ours(now) else now
+                    self._record,
+                    lambda latest: self.added_to(latest) if self._is_ours(latest) else latest,
                 )
             stopped.wait(_EVERY)

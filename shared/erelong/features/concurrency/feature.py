@@ -147,4 +147,4 @@ def _missing_row(record: Record) -> Waiter | None:
 
 
 def _announce(group: str, queue: str) -> None:
-    line.wake(slots.change(group, lambda now: now.with_waiters(queue, True)))
+    line.wake(slots.change(group, lambda latest: latest.with_waiters(queue, True)))

@@ -97,7 +97,8 @@ class Holder(Permit):
             return True
         wanted = (lambda queues: self._queue in queues) if not self._turn_ends else self._only_ours
         group = slots.change(
-            self.group, lambda now: now if wanted(now.waiting) else now.without(self._owner)
+            self.group,
+            lambda latest: latest if wanted(latest.waiting) else latest.without(self._owner),
         )
         if self._owner not in group.holders:
             self._until = 0

@@ -76,9 +76,12 @@ def wake(group: Slots) -> None:
     for queue in group.waiting if group.free else ():
         oldest = _oldest(group.name, queue, group.free)
         if not oldest:
-            slots.change(group.name, lambda now, queue=queue: now.with_waiters(queue, False))  # type: ignore[misc]
+            slots.change(group.name, lambda latest, queue=queue: latest.with_waiters(queue, False))  # type: ignore[misc]
             if oldest := _oldest(group.name, queue, group.free):  # they joined meanwhile
-                slots.change(group.name, lambda now, queue=queue: now.with_waiters(queue, True))  # type: ignore[misc]
+                slots.change(
+                    group.name,
+                    lambda latest, queue=queue: latest.with_waiters(queue, True),  # type: ignore[misc]
+                )
         blocking.unblock([record for record in oldest if record.blocked])
 
 

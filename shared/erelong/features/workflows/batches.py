@@ -65,7 +65,7 @@ def pass_gate(gate: Record) -> bool:
     else:
         _cancel_page(gate, links.fan_out_cursor)
     if end < links.size:
-        wakeups.send([ledger.update(gate, lambda now: _fanned_out(now, end))])
+        wakeups.send([ledger.update(gate, lambda latest: _fanned_out(latest, end))])
         return False
     if opens and not links.size:
         standing = Standing(succeeded=release, stopped=not release, final=True)
@@ -169,4 +169,6 @@ def _cancel_page(gate: Record, first: int) -> None:
 
 def _cancel(job_id: str) -> Record | None:
     record = ledger.record(job_id)
-    return record and ledger.update(record, lambda now: transitions.cancelled(now, clock.now()))
+    return record and ledger.update(
+        record, lambda latest: transitions.cancelled(latest, clock.now())
+    )
