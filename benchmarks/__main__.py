@@ -7,7 +7,7 @@ from itertools import chain
 
 from benchmarks import report
 from benchmarks.rig import rig
-from benchmarks.rows import bill, consume, enqueue, features, interfaces, workers
+from benchmarks.rows import bill, consume, enqueue, features, interfaces, limits, workers
 
 TABLES = {
     report.BESIDE: {
@@ -22,6 +22,12 @@ TABLES = {
     interfaces.HEADING: {"interfaces": interfaces.sizes},
     interfaces.START_HEADING: {"starts": interfaces.starts},
     features.HEADING: {"features": features.features},
+    limits.HEADING: {
+        "limit-1": limits.limit_of_one,
+        "limit-10": limits.limit_of_ten,
+        "limit-100": limits.limit_of_hundred,
+        "rate-12000": limits.fast_rate,
+    },
     features.LARGE_HEADING: {"large": features.large},
     bill.BUSY_HEADING: {"bill": bill.million},
     bill.IDLE_HEADING: {"idle": bill.idle},

@@ -8,6 +8,7 @@ from hypothesis import settings
 from erelong.execution import events, registry
 from erelong.testing import local_stack
 from faults import Faults
+from fleet import running_fleet
 
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing", AWS_SECRET_ACCESS_KEY="testing", AWS_EC2_METADATA_DISABLED="true"
@@ -57,3 +58,9 @@ def stack():
 @pytest.fixture
 def faults(stack):
     return Faults(stack)
+
+
+@pytest.fixture
+def fleet():
+    with running_fleet() as running:
+        yield running

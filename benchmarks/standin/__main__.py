@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import select
 import selectors
 import socket
 import ssl
@@ -75,6 +76,15 @@ class Connection(asyncio.Protocol):
             self._transport.write(data)
 
 
+class ExactSelector(selectors.DefaultSelector):
+    """select() wakes to the microsecond but takes few sockets. epoll takes many, but rounds up."""
+
+    def select(self, timeout: float | None = None) -> Any:
+        if timeout != 0:
+            select.select([self], [], [], timeout)
+        return super().select(0)
+
+
 async def serve(latency: float, certificate: str | None) -> None:
     loop = asyncio.get_running_loop()
     listeners: dict[str, ssl.SSLContext | None] = {"http": None}
@@ -95,7 +105,6 @@ async def serve(latency: float, certificate: str | None) -> None:
 
 if __name__ == "__main__":
     gc.disable()  # a collection over 100,000 items would be timed as the entrant's
-    # select() wakes to the microsecond. epoll would round each wait up to a millisecond.
-    asyncio.SelectorEventLoop(selectors.SelectSelector()).run_until_complete(
+    asyncio.SelectorEventLoop(ExactSelector()).run_until_complete(
         serve(float(sys.argv[1]), sys.argv[2] if sys.argv[2:] else None)
     )

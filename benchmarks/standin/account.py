@@ -68,6 +68,7 @@ class Account:
     def counts(self) -> Json:
         """Since they were last asked for."""
         counts = {**self._counts, "hottest key": max(self._table.writes.values(), default=0)}
+        counts["peak units"], self._table.peak_units = self._table.peak_units, 0
         self._counts.clear()
         self._table.writes.clear()
         return counts

@@ -1,5 +1,6 @@
-"""DynamoDB, with writes metered as AWS bills them."""
+"""DynamoDB, with writes metered as AWS bills them and throttled as a partition does."""
 
+import time
 from collections import Counter, defaultdict
 
 from benchmarks.standin import conditions
@@ -9,6 +10,7 @@ Key = tuple[str, str]
 
 _INDEXED = ("lane", "place")
 _PROJECTED = ("pk", "sk", *_INDEXED, "job", "queue", "error", "tenant")
+_PARTITION_UNITS = 1000  # of writes, in one second
 
 
 class DynamoDB:
@@ -17,6 +19,9 @@ class DynamoDB:
     def __init__(self, counts: Counter[str]) -> None:
         self.items: dict[Key, Json] = {}
         self.writes: Counter[str] = Counter()  # by partition of the table
+        self.peak_units = 0  # the most that any partition was asked for in one second
+        self._second = 0
+        self._asked: Counter[str] = Counter()  # units in that second, by partition
         self._groups: dict[tuple[str, str], dict[str, Json]] = defaultdict(dict)
         self._counts = counts
 
@@ -40,12 +45,16 @@ class DynamoDB:
         return self._write(_key(item), item, request)
 
     def BatchWriteItem(self, request: Json) -> Json:
-        (writes,) = request["RequestItems"].values()
+        ((table, writes),) = request["RequestItems"].items()
         if len(writes) > 25:
             raise Refusal("ValidationException")
+        throttled = []
         for write in writes:
-            self.PutItem(write["PutRequest"])
-        return {"UnprocessedItems": {}}
+            try:
+                self.PutItem(write["PutRequest"])
+            except Refusal:
+                throttled.append(write)
+        return {"UnprocessedItems": {table: throttled} if throttled else {}}
 
     def Query(self, request: Json) -> Json:
         given = {name: v["S"] for name, v in request["ExpressionAttributeValues"].items()}
@@ -69,9 +78,12 @@ class DynamoDB:
 
     def _write(self, key: Key, new: Json | None, request: Json) -> Json:
         old = self.items.get(key)
+        units = max(_units(old), _units(new), 1)
+        self._throttle(key[0], units)
         self.writes[key[0]] += 1
-        self._counts["write units"] += max(_units(old), _units(new), 1)  # a refused write, too
+        self._counts["write units"] += units  # also if its condition fails
         if not conditions.holds(request, old):
+            self._counts["failed writes"] += 1
             shown = old and request.get("ReturnValuesOnConditionCheckFailure") == "ALL_OLD"
             raise Refusal("ConditionalCheckFailedException", **({"Item": old} if shown else {}))
         if new:
@@ -80,6 +92,15 @@ class DynamoDB:
             del self.items[key], self._groups["pk", key[0]][key[1]]
         self._index(_projection(old), _projection(new))
         return {}
+
+    def _throttle(self, partition: str, units: int) -> None:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._asked = second, Counter()
+        self._asked[partition] += units
+        self.peak_units = max(self.peak_units, self._asked[partition])
+        if self._asked[partition] > _PARTITION_UNITS:
+            self._counts["throttled writes"] += 1
+            raise Refusal("ProvisionedThroughputExceededException")
 
     def _index(self, old: Json | None, new: Json | None) -> None:
         if old == new:

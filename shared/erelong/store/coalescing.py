@@ -7,14 +7,17 @@ a host's jobs take turns, and the edits that gather during one write share the n
 import contextlib
 import contextvars
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from erelong.model.document import D, Key
 from erelong.store import ledger
-from erelong.util import threads
+from erelong.util import clock, threads
 
 Edit = Callable[[D | None], D | None]
+
+_SAME_SHARD_FOR = clock.SECOND // 10
 
 
 class Coalescer:
@@ -67,3 +70,8 @@ _coalescer: contextvars.ContextVar[Coalescer] = contextvars.ContextVar("erelong.
 def change(kind: type[D], key: Key, edit: Edit[D]) -> D | None:
     """Read, then `ledger.change`. What is returned may hold other jobs' edits too."""
     return _coalescer.get(Coalescer()).join(kind, key, edit)
+
+
+def shard(host: str, shards: int) -> int:
+    """Which of several documents to write. Jobs that a host starts together get the same one."""
+    return (zlib.crc32(host.encode()) + clock.now() // _SAME_SHARD_FOR) % shards

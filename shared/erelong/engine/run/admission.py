@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from erelong.engine import extensions
 from erelong.engine.run.host import Host
-from erelong.execution import registry, scopes
-from erelong.execution.rules import Limit, Rate
+from erelong.execution import awaiting, registry, scopes
+from erelong.execution.rules import Limit, Rate, key_of
 from erelong.execution.spec import Spec
 from erelong.model.directives import ProcessEnded
 from erelong.model.errors import ServiceError
@@ -83,7 +83,7 @@ class Admission:
         """A digest of the limit's class or group, and of the job's key."""
         if (key := limit.key) is None:
             return self.spec.digest(None, limit.group)
-        return self.ask(lambda job: self.spec.key(job, key, limit.group))
+        return self.ask(lambda job: self.spec.digest(awaiting.call(key_of, job, key), limit.group))
 
     def time_needed(self, spec: Spec) -> float:
         return spec.timeout / clock.SECOND or self.host.usual_time
@@ -102,7 +102,7 @@ class Admission:
 
     def can_start(self, record: Record) -> bool:
         in_time = record.due_at <= clock.now() and self.has_time_for(registry.find(record.job))
-        return in_time and self.is_apart_enough(record)
+        return in_time and self.is_apart_enough(record) and not self.host.turns_waiting
 
     def renew(self, until: int) -> None:
         for permit in list(self.permits.values()):

@@ -52,6 +52,7 @@ def consume(deliveries: Sequence[Delivery], host: Host, width: int = 10) -> list
             opened = read if first else None  # by a later turn it may be stale
             verdicts[delivery] = deliver(delivery, host, alone=len(group) == 1, opened=opened)
 
+        host.turns_waiting = len({*verdicts, *group}) < len(deliveries)
         threads.each(one, group, width)
 
     def take_turns(turns: list[list[Delivery]]) -> list[Delivery]:

@@ -35,6 +35,7 @@ class Host:
     usual_time = 0.0  # in seconds: a job with no timeout starts only if this much is left
     stopping = False  # start nothing more, and end resumable jobs at their next checkpoint
     one_at_a_time = False  # every job runs on the main thread
+    turns_waiting = False  # messages of its batch wait for the running jobs to end
     shares_process = False  # with a test or `erelong dev`, which must live on
 
     def __init__(self) -> None:

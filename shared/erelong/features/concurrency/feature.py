@@ -8,21 +8,21 @@ from erelong.engine.extensions import Duty, Feature
 from erelong.engine.run.admission import Admission
 from erelong.execution import registry
 from erelong.execution.spec import Spec
-from erelong.features.concurrency import line, slots
+from erelong.features.concurrency import line, slots, waking
 from erelong.features.concurrency.holder import Holder
 from erelong.features.concurrency.line import KIND, Place, Waiter
 from erelong.features.concurrency.slots import Slots
 from erelong.model.document import Entry, Lane
 from erelong.model.record import Record
 from erelong.model.states import Block
-from erelong.store import ledger
+from erelong.store import coalescing, ledger
 from erelong.util import clock, threads
 
 
 def _free_expired(entries: Sequence[Entry]) -> None:
     def one(entry: Entry) -> None:
         group = entry.key.partition.removeprefix("slots:")
-        line.wake(slots.change(group, _without_expired))
+        waking.wake(slots.change(group, _without_expired))
 
     threads.each(one, entries)
 
@@ -43,24 +43,16 @@ class Concurrency(Feature):
         limit = admission.spec.concurrency
         if not (limit or record.extra):
             return record
-        groups = slots.groups(admission.name_of(limit), limit.count) if limit else {}
-        place = Place.of(record)
+        groups, place = _groups(record, admission), Place.of(record)
         if place.group and place.group not in groups:  # a deploy has changed or removed its limit
             _leave(record)
-            place = Place()
+            record = Place().on(record)
         held = admission.permits.get(KIND)
-        if isinstance(held, Holder) and held.group != place.group:
+        if isinstance(held, Holder) and held.group not in groups:
             admission.permits.pop(KIND).release()
-        if not groups:
+        if not limit or _take_slot(record, admission, groups, limit.count):
             return Place().on(record)
-        group = place.group or _choose(record, groups)
-        if _acquire(record, admission, group, groups, others=not place.group):
-            return Place().on(record)
-        _wait(
-            Place(group=group, since=place.since or record.available_at).on(record),
-            admission,
-            groups[group],
-        )
+        _join_line(record, admission, groups, limit.count)
         return None
 
     def recheck(self, records: Sequence[Record]) -> None:
@@ -71,8 +63,8 @@ class Concurrency(Feature):
         current = [record for record in records if not _is_outdated(record)]
         missing = threads.each(_missing_row, current, 32)
         ledger.overwrite(list(filter(None, missing)))
-        lines = {(Place.of(record).group, record.queue) for record in current}
-        threads.each(lambda pair: _announce(*pair), sorted(lines))
+        one_for_each_line = {(Place.of(record).group, record.queue): record for record in current}
+        threads.each(_announce, one_for_each_line.values())
 
     def explain(self, record: Record) -> str:
         return "waits for a concurrency slot"
@@ -83,36 +75,38 @@ class Concurrency(Feature):
         return record
 
 
-def _choose(record: Record, groups: dict[str, int]) -> str:
-    """Each group gets jobs in proportion to its slots."""
-    slot = zlib.crc32(record.id.encode()) % sum(groups.values())
-    return list(groups)[slot // slots.GROUP_SIZE]
+def _groups(record: Record, admission: Admission) -> list[str]:
+    limit = admission.spec.concurrency
+    try:
+        return slots.groups(admission.name_of(limit), limit.count) if limit else []
+    except Exception:  # the attempt fails without a slot, so the next job must be woken
+        if Place.of(record).group:
+            _leave(record)
+        raise
 
 
-def _acquire(
-    record: Record, admission: Admission, group: str, groups: dict[str, int], *, others: bool
-) -> bool:
-    """A group that has a line shows that the limit is busy, so then no other is tried."""
-    full = _holder(record, admission, group).acquire(groups[group])
-    if full and others and not full.waiting:
-        for other in threads.each(slots.get, [name for name in groups if name != group], 32):
-            count = groups[other.name]
-            if len(other.others()) < count and not _holder(record, admission, other.name).acquire(
-                count
-            ):
-                return True
-    return not full
+def _take_slot(record: Record, admission: Admission, groups: list[str], count: int) -> bool:
+    held, own_line = admission.permits.get(KIND), Place.of(record).group
+    if isinstance(held, Holder):
+        return not held.acquire(count)
+    first = own_line or groups[coalescing.shard(admission.host.log, len(groups))]
+    full = _holder(record, admission, first).acquire(count)
+    if not full:
+        return True
+    if full.waiting and not own_line:  # it would overtake jobs that wait
+        return False
+    return any(
+        not _holder(record, admission, group.name).acquire(count)
+        for group in slots.read(slots.groups_after(first, groups))
+        if len(group.others()) < group.size(count)
+    )
 
 
-def _holder(record: Record, admission: Admission, group: str) -> Holder:
-    holder = admission.permits.get(KIND)
-    if not isinstance(holder, Holder) or holder.group != group:
-        holder = admission.permits[KIND] = Holder(admission, group, record.queue)
-    return holder
-
-
-def _wait(record: Record, admission: Admission, count: int) -> None:
+def _join_line(record: Record, admission: Admission, groups: list[str], count: int) -> None:
     """If a slot has come free meanwhile, the thread takes it and serves the line."""
+    if not Place.of(record).group:
+        slot = zlib.crc32(record.id.encode()) % count  # so a line's length suits its group's size
+        record = Place(group=groups[slot // slots.GROUP_SIZE], since=record.available_at).on(record)
     group = Place.of(record).group
     holder = _holder(record, admission, group)
     holder.keep_row()
@@ -121,11 +115,23 @@ def _wait(record: Record, admission: Admission, count: int) -> None:
     holder.acquire(count, waiting=True)
 
 
+def _holder(record: Record, admission: Admission, group: str) -> Holder:
+    held = admission.permits.get(KIND)
+    if isinstance(held, Holder) and held.group == group:
+        return held
+    if held:
+        held.release()
+    holder = admission.permits[KIND] = Holder(admission, group, record.queue)
+    return holder
+
+
 def _leave(record: Record) -> None:
     """If the job had been woken for a free slot, the next one is woken in its place."""
     line.remove(line.row_for(record))
     if not record.blocked:
-        line.wake(slots.get(Place.of(record).group))
+        group = slots.get(Place.of(record).group)
+        for one in slots.read(group.siblings) if group.waiting and not group.free else [group]:
+            waking.wake(one)
 
 
 def _rule(spec: Spec | None) -> str:
@@ -146,5 +152,8 @@ def _missing_row(record: Record) -> Waiter | None:
     return None if ledger.get(Waiter, waiter.key()) else waiter
 
 
-def _announce(group: str, queue: str) -> None:
-    line.wake(slots.change(group, lambda latest: latest.with_waiters(queue, True)))
+def _announce(record: Record) -> None:
+    spec = registry.find(record.job)
+    count = spec.concurrency.count if spec and spec.concurrency else 1
+    name = Place.of(record).group
+    waking.wake(slots.change(name, lambda group: group.with_waiters(record.queue, count)))

@@ -1,15 +1,8 @@
-"""The jobs that wait for one group of slots: a row for each, by queue and oldest first.
-
-No slot is ever set aside for a job. A job joins the line and then looks at the slots again, and a
-holder frees its slot and then looks at the line, so one of the two always sees the other.
-"""
+"""The jobs that wait for one group of slots: a row for each, by queue and oldest first."""
 
 import msgspec
 
-from erelong.engine import blocking
 from erelong.engine.run.host import SKEW
-from erelong.features.concurrency import slots
-from erelong.features.concurrency.slots import Slots
 from erelong.model.document import Document, Key, position
 from erelong.model.record import Extension, Record
 from erelong.model.states import WAITING
@@ -18,7 +11,7 @@ from erelong.util import clock, threads
 
 KIND = "concurrency"
 
-_PAGE = 100  # rows to look through at once, after some that were left behind
+_PAGE = 100  # the most rows to read at once
 
 
 class Place(Extension, frozen=True):
@@ -47,9 +40,16 @@ def row_for(record: Record) -> Waiter:
     return Waiter(name=place.group, job_id=record.id, since=place.since, queue=record.queue)
 
 
-def rows(group: str, queue: str, most: int) -> list[Waiter]:
-    found = ledger.partition(Waiter, f"line:{group}", most, after=f"{queue}#")
+def rows(group: str, queue: str, most: int, after: Waiter | None = None) -> list[Waiter]:
+    start = after.key().item if after else f"{queue}#"
+    found = ledger.partition(Waiter, f"line:{group}", most, after=start)
     return [waiter for waiter in found if waiter.queue == queue]
+
+
+def in_use(groups: list[str], queue: str) -> list[str]:
+    """Those of the groups whose lines have a row."""
+    firsts = threads.each(lambda group: rows(group, queue, 1), groups, 32)
+    return [found[0].name for found in firsts if found]
 
 
 def jobs_of(waiters: list[Waiter]) -> list[tuple[Waiter, Record]]:
@@ -71,30 +71,20 @@ def remove(waiter: Waiter) -> None:
         ledger.remove(stored)
 
 
-def wake(group: Slots) -> None:
-    """Tell each queue's oldest jobs that a slot may be free. One that is awake is left alone."""
-    for queue in group.waiting if group.free else ():
-        oldest = _oldest(group.name, queue, group.free)
-        if not oldest:
-            slots.change(group.name, lambda latest, queue=queue: latest.with_waiters(queue, False))  # type: ignore[misc]
-            if oldest := _oldest(group.name, queue, group.free):  # they joined meanwhile
-                slots.change(
-                    group.name,
-                    lambda latest, queue=queue: latest.with_waiters(queue, True),  # type: ignore[misc]
-                )
-        blocking.unblock([record for record in oldest if record.blocked])
-
-
-def _oldest(group: str, queue: str, most: int) -> list[Record]:
-    size = most
-    while waiters := rows(group, queue, size):
-        if found := jobs_of(waiters):
-            return [record for _, record in found[:most]]
-        size = min(2 * size, _PAGE)
-    return []
+def oldest(group: str, queue: str, most: int) -> list[Record]:
+    """The first jobs in a line, whether they are blocked or have been woken."""
+    found: list[Record] = []
+    size, last = most, None
+    while len(found) < most:
+        waiters = rows(group, queue, size, last)
+        found += [record for _, record in jobs_of(waiters)]
+        if len(waiters) < size:
+            break
+        size, last = min(2 * size, _PAGE), waiters[-1]
+    return found[:most]
 
 
 def _waits(record: Record) -> bool:
-    """It was due by the clock of whoever blocked it, which may be ahead of ours."""
+    """SKEW allows for a job that was blocked by a machine whose clock is ahead of ours."""
     ours = record.blocked is None or record.blocked.kind == KIND
     return record.state in WAITING and ours and record.due_at <= clock.now() + SKEW

@@ -4,7 +4,6 @@ A fast rate is split between several windows, each with its share of the count, 
 are spread over several keys.
 """
 
-import zlib
 from typing import NamedTuple
 
 from erelong.execution.rules import Rate
@@ -13,10 +12,10 @@ from erelong.store import coalescing
 from erelong.util import clock, threads
 
 _STARTS_A_SECOND = 20  # for each window
-_LEAST_SHARE = 50
+_LEAST_SHARE = 50  # of the count, for each window
 _MOST_WINDOWS = 50
-_SAME_WINDOW_FOR = clock.SECOND // 20  # so that jobs that a host starts together share a write
-# SQS delays are whole seconds and deliveries vary, so a booked job may find its turn a moment off.
+_AS_SOON = clock.SECOND  # windows whose next times are this close are equally good to book in
+# SQS delays are whole seconds and deliveries vary, so a booked job may arrive just before its turn.
 _WORTH_WAITING = 2 * clock.SECOND
 
 
@@ -27,17 +26,21 @@ class Turn(NamedTuple):
 
 def take(rate: Rate, name: str, *, booked: str, deadline: int, host: str) -> Turn:
     """`booked` is the window in which the job has booked the present time, if there is one."""
-    windows = _windows(rate, name)
-    if booked in windows:
-        return _take(windows[booked], deadline, booked=True)
-    number = zlib.crc32(host.encode()) + clock.now() // _SAME_WINDOW_FOR
-    own = list(windows.values())[number % len(windows)]
+    windows = windows_of(rate, name)
+    for window in windows:
+        if window.name == booked:
+            return _take(window, deadline, booked=True)
+    own = windows[coalescing.shard(host, len(windows))]
     if len(windows) == 1:
         return _take(own, deadline)
     if _start(own):
         return Turn()
-    # Bookings go to the window whose backlog is shortest, which may be one that has room now.
-    return _take(min(threads.each(_current, windows.values(), 32), key=_next_time), deadline)
+    now = clock.now()
+    times = dict(zip(windows, threads.each(_next_time, windows, 32), strict=True))
+    if any(_start(window) for window in _by(now, times, host)):
+        return Turn()
+    soon = max(min(times.values()), now) + _AS_SOON
+    return _take(own if times[own] <= soon else _by(soon, times, host)[0], deadline)
 
 
 def give_back(window: str) -> None:
@@ -46,33 +49,38 @@ def give_back(window: str) -> None:
     coalescing.change(Window, key, lambda stored: stored and stored.unbooked())
 
 
-def _windows(rate: Rate, name: str) -> dict[str, Window]:
+def windows_of(rate: Rate, name: str) -> list[Window]:
+    """As they are before their first use."""
     per = clock.span(rate.per)
     by_speed = rate.count * clock.SECOND // (per * _STARTS_A_SECOND)
     many = max(min(by_speed, rate.count // _LEAST_SHARE, _MOST_WINDOWS), 1)
-    names = [name, *(f"{name}:{number}" for number in range(1, many))]
-    return {
-        one: Window(name=one, count=len(range(number, rate.count, many)), per=per)
-        for number, one in enumerate(names)
-    }
+    return [
+        Window(name=f"{name}:{n}" if n else name, count=len(range(n, rate.count, many)), per=per)
+        for n in range(many)
+    ]
 
 
-def _current(empty: Window) -> Window:
-    stored = coalescing.change(Window, empty.key(), lambda found: found)
-    return (stored or empty).at_rate(empty.count, empty.per)
+def _next_time(empty: Window) -> int:
+    """Zero if it has room now. A host's jobs share the read."""
+    stored, now = coalescing.change(Window, empty.key(), lambda found: found), clock.now()
+    at = (stored or empty).at_rate(empty.count, empty.per).next_time(now)
+    return at if at > now else 0
 
 
-def _next_time(window: Window) -> int:
-    return max(window.horizon, window.free_at(clock.now()))
+def _by(moment: int, times: dict[Window, int], host: str) -> list[Window]:
+    """The windows that have room by `moment`. Hosts get different orders, to spread the writes."""
+    found = [window for window, at in times.items() if at <= moment]
+    first = coalescing.shard(host, len(found) or 1)
+    return found[first:] + found[:first]
 
 
 def _start(empty: Window) -> bool:
-    """Count a start if there is room now. It books nothing."""
+    """Count a start if there is room now. With a deadline in the past, nothing is booked."""
     return not _take(empty, deadline=1).at
 
 
-def _take(wanted: Window, deadline: int, *, booked: bool = False) -> Turn:
-    empty = Window(name=wanted.name, count=wanted.count, per=wanted.per)
+def _take(empty: Window, deadline: int, *, booked: bool = False) -> Turn:
+    """Count a start if there is room now, and otherwise book the window's next time."""
     turn: Turn | None = None  # None: its turn is about to come, at `free`
     free = waited_for = 0
 
@@ -83,11 +91,11 @@ def _take(wanted: Window, deadline: int, *, booked: bool = False) -> Turn:
         if booked and 0 < free - now <= _WORTH_WAITING and free != waited_for:
             turn = None
             return stored
-        if free == now and (booked or window.horizon <= now):
+        if (free if booked else window.next_time(now)) == now:
             turn = Turn()
             return window.started(now)
         window, at = window.booked(now)
-        if 0 < deadline < at:  # it waits only to be discarded
+        if 0 < deadline < at:  # it waits only to be discarded, so it books nothing
             turn = Turn(deadline + 1)
             return stored
         turn = Turn(at, empty.name)

@@ -5,7 +5,7 @@ from erelong.util import clock
 
 
 class Window(Document, frozen=True, kw_only=True):
-    """Recent starts keep the limit. Bookings only spread the waiting jobs out."""
+    """The limit is enforced by counting recent starts. Bookings only spread waiting jobs out."""
 
     name: str
     count: int
@@ -34,6 +34,10 @@ class Window(Document, frozen=True, kw_only=True):
                 return max(now, last + self.per)
         return now
 
+    def next_time(self, now: int) -> int:
+        """The same for a job that has no booking, which goes after those that have."""
+        return max(self.horizon, self.free_at(now))
+
     def started(self, now: int) -> "Window":
         recent = [bucket for bucket in self.starts if bucket[1] + self.per > now]
         first, last, many = now, now, 0
@@ -42,7 +46,7 @@ class Window(Document, frozen=True, kw_only=True):
         return self.but(starts=(*recent, (first, max(last, now), many + 1)))
 
     def booked(self, now: int) -> tuple["Window", int]:
-        at = max(self.horizon, self.free_at(now))
+        at = self.next_time(now)
         return self.but(horizon=at + self._spacing), at
 
     def unbooked(self) -> "Window":
