@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from erelong.engine import extensions
+from erelong.engine import extensions, next_step
 from erelong.engine.run.host import Host
 from erelong.execution import awaiting, registry, scopes
 from erelong.execution.rules import Limit, Rate, key_of
@@ -32,6 +32,10 @@ class Permit:
 
     def renew(self, until: int) -> None:
         """The running job's lease is being extended. Another thread calls this."""
+
+    def takes_over(self, record: Record) -> bool:
+        """An attempt's outcome is stored. Returns whether this takes the record's next step."""
+        return False
 
     def next_job(self) -> Record | None:
         """A job that waits for this permit, unblocked but not yet stored, for the thread to run."""
@@ -111,6 +115,11 @@ class Admission:
     def keep(self) -> None:
         """The job cannot be stopped, so its permits come back only when its lease ends."""
         self._kept = True
+
+    def settled(self, record: Record) -> None:
+        """Take the next step of a job whose attempt has ended, unless a permit does."""
+        if not any(permit.takes_over(record) for permit in list(self.permits.values())):
+            next_step.take(record)
 
     def next_job(self) -> tuple[Permit, Record] | None:
         for permit in () if self._kept else list(self.permits.values()):
