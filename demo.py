@@ -1,4 +1,4 @@
-"""`make demo`: four jobs' lives, through the real handlers on a local stack."""
+"""`make demo`: five jobs' lives, through the real handlers on a local stack."""
 
 import json
 import sys
@@ -14,7 +14,19 @@ HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE / "functions"))
 registry.load("jobs")
 
-from jobs.app import accounting  # noqa: E402
+from jobs.app import USERS, User, accounting, send_mail  # noqa: E402
+
+
+class Onboard(erelong.Job):
+    """A durable job: no process exists while it sleeps or waits."""
+
+    user: User
+
+    def perform(self) -> None:
+        erelong.step("tips", lambda: send_mail(self.user, "Three tips", "Here they are."))
+        erelong.sleep("settle in", timedelta(days=3))
+        by = erelong.wait_for("approval", returns=str, timeout=timedelta(days=7))
+        erelong.step("approved", lambda: send_mail(self.user, f"Approved by {by}", "Enjoy."))
 
 
 def post(stack: LocalStack, heading: str, name: str) -> erelong.Handle:
@@ -53,6 +65,13 @@ def main() -> None:
         print("\n5. The service is back, and the dead job is redriven")
         accounting.up = True
         erelong.redrive(invoice.id)
+        stack.drain()
+
+        print("\n6. A durable job: a mail, three days' sleep, an approval and another mail")
+        onboarding = Onboard(user=USERS[1]).enqueue()
+        travel(stack, timedelta(days=4))
+        print('handle.signal("approval", "Bo")')
+        onboarding.signal("approval", "Bo")
         stack.drain()
 
         print(f"\nMails sent: {len(stack.mail)}. Alerts: {len(stack.alerts)}.")

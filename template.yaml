@@ -359,6 +359,9 @@ Resources:
         Cancel:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/jobs/{id}"}
+        Signal:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/jobs/{id}/signals/{name}"}
         List:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: /jobs}
@@ -599,6 +602,7 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/jobs
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/jobs/batch
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/jobs/*/signals/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/jobs/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/DELETE/jobs/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/jobs/*/reschedule
@@ -943,6 +947,7 @@ Resources:
               ["Erelong", "Succeeded", "stack", "${AWS::StackName}"],
               ["Erelong", "Retried", "stack", "${AWS::StackName}"],
               ["Erelong", "Snoozed", "stack", "${AWS::StackName}"],
+              ["Erelong", "Suspended", "stack", "${AWS::StackName}"],
               ["Erelong", "Discarded", "stack", "${AWS::StackName}"],
               ["Erelong", "Dead", "stack", "${AWS::StackName}"]]}},
           {"type": "metric", "x": 12, "y": 0, "width": 12, "height": 6, "properties": {

@@ -7,7 +7,7 @@ from itertools import chain
 
 from benchmarks import report
 from benchmarks.rig import rig
-from benchmarks.rows import bill, consume, enqueue, features, interfaces, limits, workers
+from benchmarks.rows import bill, consume, durable, enqueue, features, interfaces, limits, workers
 
 TABLES = {
     report.BESIDE: {
@@ -17,6 +17,7 @@ TABLES = {
         "cold": consume.cold,
         "workers": workers.drain,
         "waits": enqueue.waits,
+        "steps": durable.steps,
     },
     bill.BUDGET_HEADING: {"budgets": bill.budgets},
     interfaces.HEADING: {"interfaces": interfaces.sizes},

@@ -10,6 +10,7 @@ PROGRAM = """
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any, assert_type
+import erelong
 from erelong import Handle, batch, chain, find, task
 from erelong import Job, Limit, RetryOn, Sensitive, State, enqueue_all, step
 
@@ -76,6 +77,12 @@ async def results(unknown: Job, bare: Handle) -> None:
     assert_type((await fetch.aenqueue("a", "b", retries=1)).result(), bytes)
     assert_type(ping.enqueue().result(), None)
     assert_type(bare.result(), Any)
+    assert_type(erelong.step("a", Decimal), Decimal)
+    assert_type(await erelong.astep("a", job.perform), int)
+    assert_type(erelong.wait_for("a", returns=Decimal), Decimal)
+    assert_type(await erelong.await_for("a", returns=Decimal), Decimal)
+    assert_type(erelong.run("a", Price()), Decimal)
+    assert_type(await erelong.arun_all("a", [job]), list[int])
     Anything().enqueue().result().whatever()
     unknown.enqueue().result().whatever()
     find("id").result().whatever()

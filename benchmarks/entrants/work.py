@@ -9,6 +9,12 @@ done: list[int] = []
 _journal = os.environ.get("BENCH_JOURNAL")  # where a worker's processes note what they finish
 
 
+def answer(number: int, ms: int) -> int:
+    """A step's work."""
+    work(number, ms)
+    return number
+
+
 def work(number: int, milliseconds: int) -> None:
     if milliseconds:
         time.sleep(milliseconds / 1000)

@@ -100,17 +100,27 @@ def _lifetime(rig: Rig, at_once: int) -> tuple[Counter[str], Counter[str]]:
     return enqueue, run
 
 
+def used(counts: Counter[str], stored_bytes: int) -> dict[str, float]:
+    """What AWS bills for, from the counts of some jobs' enqueues and runs."""
+    invocations = counts["invocations"]
+    return {
+        "DynamoDB write units": counts["write units"],
+        "DynamoDB read units": counts["read units"],
+        "DynamoDB GB-months, with backups": stored_bytes / 2**30 * _KEPT,
+        "SQS requests": counts["SQS requests"] + 2 * invocations,  # a receive and a delete
+        "Lambda requests": invocations,
+        "Lambda GB-seconds": counts["seconds"] * _gigabytes("Consumer"),
+        "Log GB taken in": (counts["log bytes"] + invocations * _PLATFORM_LOG) / 2**30,
+    }
+
+
+def price(usage: dict[str, float]) -> float:
+    return sum(amount * _PRICES[what] for what, amount in usage.items())
+
+
 def _usage(rig: Rig, at_once: int) -> dict[str, float]:
     enqueue, run = _lifetime(rig, at_once)
-    both = enqueue + run
-    counted = {
-        "DynamoDB write units": both["write units"],
-        "DynamoDB GB-months, with backups": rig.aws.ask("stored_bytes") / 2**30 * _KEPT,
-        "SQS requests": both["SQS requests"] + 2 * run["invocations"],  # a receive and a delete
-        "Lambda requests": run["invocations"],
-        "Lambda GB-seconds": run["seconds"] * _gigabytes("Consumer"),
-        "Log GB taken in": (run["log bytes"] + run["invocations"] * _PLATFORM_LOG) / 2**30,
-    }
+    counted = used(enqueue + run, rig.aws.ask("stored_bytes"))
     return {what: n * 1e6 / _JOBS for what, n in counted.items()} | {"Custom metrics": _METRICS}
 
 
@@ -128,4 +138,4 @@ def _priced(columns: list[dict[str, float]]) -> Iterator[Row]:
         yield row(
             what, ((f"{n:,.0f}" if n >= 100 else f"{n:.2g}", n * _PRICES[what]) for n in amounts)
         )
-    yield row("Total", (("", sum(n * _PRICES[what] for what, n in c.items())) for c in columns))
+    yield row("Total", (("", price(c)) for c in columns))

@@ -48,6 +48,8 @@ class Connection(asyncio.Protocol):
         due = self._loop.time() + self._account.latency
         if path.startswith("/-/"):
             return self._reply(0, getattr(self._account, path[3:])(*msgspec.json.decode(body)))
+        if path.endswith("/checkpoint"):  # Lambda's, for its durable SDK
+            return self._reply(due, self._account.checkpoint(msgspec.json.decode(body)))
         if "x-amz-target" not in headers:
             if (data := self._account.s3(method, path, body)) is None:
                 return self._reply(due, b"<Error><Code>NoSuchKey</Code></Error>", 404)

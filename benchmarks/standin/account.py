@@ -43,6 +43,19 @@ class Account:
             self._objects.pop(path, None)
         return b""
 
+    def checkpoint(self, request: Json) -> Json:
+        """Answer each of a durable function's updates with the step as it now is."""
+        self._counts.update(("requests", "CheckpointDurableExecution"))
+        steps = [
+            {
+                **{name: update[name] for name in ("Id", "Type", "Name", "SubType")},
+                "Status": {"START": "STARTED", "SUCCEED": "SUCCEEDED"}[update["Action"]],
+                "StepDetails": {"Attempt": 1, "Result": update.get("Payload")},
+            }
+            for update in request["Updates"]
+        ]
+        return {"CheckpointToken": "AAAA", "NewExecutionState": {"Operations": steps}}
+
     def StartExecution(self, request: Json) -> Json:
         if request["name"] in self._executions:
             raise Refusal("ExecutionAlreadyExists")

@@ -17,8 +17,8 @@ def trace_attempt(job):
             with sentry_sdk.start_span(name=name, attributes=attributes, parent_span=None) as span:
                 try:
                     yield
-                except erelong.Snooze:
-                    span.end()  # a snooze is not an error
+                except (erelong.Snooze, erelong.Suspend):
+                    span.end()  # a wait is not an error
                     raise
     finally:
         sentry_sdk.flush(timeout=2)  # Lambda freezes the process when the handler returns

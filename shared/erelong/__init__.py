@@ -3,6 +3,7 @@
 from erelong import adapters as _adapters  # noqa: F401 - registers the test and inline adapters
 from erelong import wiring as _wiring  # noqa: F401 - gives the engine its features
 from erelong.admin.schedules import Schedule
+from erelong.durable import arun, arun_all, run, run_all
 from erelong.enqueueing import EnqueueError, aenqueue_all, enqueue_all
 from erelong.execution.current import (
     CurrentJob,
@@ -25,8 +26,10 @@ from erelong.execution.globalid import (
 )
 from erelong.execution.hooks import rescue_from
 from erelong.execution.judge import JobCrashed, JobTimeout
-from erelong.execution.resumable import Cursor, step
 from erelong.execution.rules import Cron, Limit, Rate, RetryOn
+from erelong.features.steps.cursors import Cursor
+from erelong.features.steps.steps import astep, step
+from erelong.features.steps.waits import asleep, await_for, sleep, wait_for
 from erelong.flows import (
     Batch,
     BatchHandle,
@@ -40,21 +43,31 @@ from erelong.flows import (
 from erelong.handle import Handle, Status, find
 from erelong.job import Job
 from erelong.mail import deliver_later, deliver_now
-from erelong.model.directives import Discard, Fail, Halt, Retry, Snooze
+from erelong.model.directives import (
+    Discard,
+    Fail,
+    Halt,
+    Retry,
+    Snooze,
+    Suspend,
+    SuspensionSwallowed,
+)
 from erelong.model.errors import (
     ErelongError,
     InvalidDefinition,
     InvalidJob,
     JobFailed,
     JobNotFound,
+    MailboxFull,
     NotConfigured,
     RecordNotFound,
     ResultNotKept,
     ServiceError,
+    WaitTimeout,
 )
 from erelong.model.failure import Failure
 from erelong.model.states import State
-from erelong.operations import cancel_tagged, redrive, tagged
+from erelong.operations import cancel_tagged, redrive, signal_tagged, tagged
 from erelong.scheduling import schedule, schedules, unschedule
 from erelong.smoke import probes as _probes  # noqa: F401 - registers the built-in probe jobs
 from erelong.tasks import Task, task
@@ -83,6 +96,7 @@ __all__ = [
     "JobNotFound",
     "JobTimeout",
     "Limit",
+    "MailboxFull",
     "NotConfigured",
     "Rate",
     "RecordNotFound",
@@ -95,8 +109,16 @@ __all__ = [
     "Snooze",
     "State",
     "Status",
+    "Suspend",
+    "SuspensionSwallowed",
     "Task",
+    "WaitTimeout",
     "aenqueue_all",
+    "arun",
+    "arun_all",
+    "asleep",
+    "astep",
+    "await_for",
     "batch",
     "cancel_tagged",
     "chain",
@@ -119,12 +141,17 @@ __all__ = [
     "register_type",
     "report_progress",
     "rescue_from",
+    "run",
+    "run_all",
     "schedule",
     "schedules",
+    "signal_tagged",
+    "sleep",
     "step",
     "tagged",
     "task",
     "to_gid",
     "to_signed_gid",
     "unschedule",
-]  # fmt: skip
+    "wait_for",
+]

@@ -11,6 +11,7 @@ from erelong.engine import actions, results
 from erelong.execution import registry
 from erelong.execution.spec import Spec
 from erelong.features import rescheduling
+from erelong.features.steps import mailbox
 from erelong.features.workflows import batches
 from erelong.features.workflows.links import GATE, Links
 from erelong.model.errors import JobFailed
@@ -75,6 +76,19 @@ class Handle(Generic[R_co]):
         """Move the job to `delay` from now, or to `at`. True if it was still waiting."""
         due = rescheduling.due(delay, at)
         return not rescheduling.reschedule(queries.find(self.id), due)[1]
+
+    def signal(self, name: str, value: Any = None, *, idempotency_key: str | None = None) -> bool:
+        """Give the job a value for its `wait_for(name)`. False if the job has ended."""
+        signal = mailbox.Outgoing.of(name, value, idempotency_key)
+        return mailbox.send(queries.find(self.id), signal)
+
+    async def asignal(
+        self, name: str, value: Any = None, *, idempotency_key: str | None = None
+    ) -> bool:
+        """`signal`, without blocking the event loop."""
+        import asyncio
+
+        return await asyncio.to_thread(self.signal, name, value, idempotency_key=idempotency_key)
 
     def _result_of(self, record: Record) -> R_co:
         result: R_co = result_of(record, registry.find(record.job))

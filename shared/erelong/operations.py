@@ -8,10 +8,12 @@ from typing import Any
 from erelong.admin import bulk, queries
 from erelong.admin.queries import Filter
 from erelong.engine import actions
+from erelong.features.steps import mailbox
 from erelong.handle import Handle, Status
 from erelong.job import Job
 from erelong.model import bounds, checks
-from erelong.model.errors import InvalidJob, quoted
+from erelong.model.errors import InvalidJob, MailboxFull, quoted
+from erelong.model.record import Record
 from erelong.model.states import FINISHED
 from erelong.tasks import Task, class_of
 from erelong.util import clock, threads
@@ -71,3 +73,30 @@ def cancel_tagged(tag: str) -> list[str]:
         after = threads.each(actions.cancel, [r for r in records if r.state not in FINISHED])
         stopped += [record.id for record in after if record.stopped(clock.now())]
     return stopped
+
+
+def signal_tagged(
+    tag: str, name: str, value: object = None, *, idempotency_key: str | None = None
+) -> list[str]:
+    """Signal the jobs with `tag` that have not ended. Returns their ids.
+
+    If a job's mailbox is full, the others get the signal before `MailboxFull` is raised.
+    """
+    return send_to_tagged(tag, mailbox.Outgoing.of(name, value, idempotency_key))
+
+
+def send_to_tagged(tag: str, signal: mailbox.Outgoing) -> list[str]:
+    refusals: list[MailboxFull] = []
+
+    def send(record: Record) -> str:
+        try:
+            return record.id if mailbox.send(record, signal) else ""
+        except MailboxFull as refusal:
+            refusals.append(refusal)
+            return ""
+
+    pages = queries.pages(Filter(tag=checks.text("A tag", tag, bounds.MAX_TAG_LENGTH)))
+    sent = [job_id for records in pages for job_id in threads.each(send, records) if job_id]
+    for refusal in refusals:
+        raise refusal
+    return sent

@@ -4,6 +4,7 @@ from erelong.engine import extensions
 from erelong.features.concurrency.feature import Concurrency
 from erelong.features.rate_limit.feature import RateLimit
 from erelong.features.schedules.recurring import Recurring
+from erelong.features.steps.feature import Steps
 from erelong.features.tags import Tags
 from erelong.features.unique import Unique
 from erelong.features.workflows.feature import Workflows
@@ -11,8 +12,9 @@ from erelong.features.workflows.feature import Workflows
 extensions.features[:] = [
     Unique(),
     Workflows(),
+    Steps(),
     Concurrency(),
     RateLimit(),  # after Concurrency, so that a start is counted only for a job that has its slot
-    Tags(),  # after Workflows, which decides how long a record and so its tags last
+    Tags(),  # after those that decide how long a record and so its tags last
     Recurring(),
 ]

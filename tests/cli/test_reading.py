@@ -209,7 +209,8 @@ def test_a_resumable_job_shows_its_steps_and_cursors(stack, cli):
     handle = Import().enqueue()
     stack.drain()
     lines = [" ".join(line.split()) for line in cli("show", handle.id).stdout.splitlines()]
-    assert {"Steps done download", 'Cursors {"rows": 500}'} <= set(lines)
+    assert 'Cursors {"rows": 500}' in lines
+    assert "UTC step download done" in lines[lines.index("Steps") + 1]
 
 
 def test_a_job_says_which_limit_it_waits_for(stack, cli):

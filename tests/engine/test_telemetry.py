@@ -29,6 +29,8 @@ class Ends(Job, max_attempts=2, backoff=60):
             "discard": erelong.Discard("not needed"),
             "bury": erelong.Fail("no use"),
         }
+        if self.how == "suspend":
+            erelong.sleep("rest", 3600)
         if self.how in ends:
             raise ends[self.how]
         return self.note
@@ -79,11 +81,12 @@ def test_each_attempt_writes_one_line_with_its_outcome_and_metrics(stack, lines)
     assert {line["outcome"]: line["job_id"] for line in found} == {
         how: handle.id for how, handle in handles.items()
     }
-    assert len(found) == 5
+    assert len(found) == 6
     for line in found:
         assert (line["job"], line["attempt"], line["queue"]) == ("Ends", 1, "low")
         assert line["stack"] == stack.name
-        assert line["level"] == ("INFO" if line["outcome"] in ("done", "snooze") else "WARNING")
+        quiet = line["outcome"] in ("done", "snooze", "suspend")
+        assert line["level"] == ("INFO" if quiet else "WARNING")
         counter = telemetry.COUNTERS[line["outcome"]]
         assert metrics(line) == {counter: 1, "Duration": line["duration_ms"], "Lateness": 0}
 

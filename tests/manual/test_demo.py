@@ -19,4 +19,5 @@ def test_the_demo_tells_the_whole_story():
     assert life("SyncInvoice") == (
         "queued running retrying running retrying running dead ALERT queued running succeeded"
     )
-    assert "Mails sent: 4. Alerts: 1." in told
+    assert life("Onboard") == "queued running scheduled running scheduled queued running succeeded"
+    assert "Mails sent: 6. Alerts: 1." in told

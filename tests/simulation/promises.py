@@ -126,9 +126,12 @@ def littered(world):
     """In the end only dead jobs, and the jobs that they hold, have anything stored."""
     left = {job_id: story.last for job_id, story in world.journal.stories.items() if story.last}
     left = {job_id: record for job_id, record in left.items() if not record.expires_at()}
-    for key in sorted(world.s3.objects.keys() - {record.blob for record in left.values()}):
+    shelves = {f"steps:{record.id}:{record.enqueued_at}" for record in left.values()}
+    rows = [key for key in world.dynamodb.stored_keys() if key[0] in shelves]
+    blobs = {record.blob for record in left.values()} | {i.removeprefix("blob#") for _, i in rows}
+    for key in sorted(world.s3.objects.keys() - blobs):
         yield f"the object {key} has outlasted its job"
-    for partition, item in world.dynamodb.stored_keys():
+    for partition, item in sorted(set(world.dynamodb.stored_keys()) - set(rows)):
         prefix = partition.partition(":")[0]
         if not (partition in left or item in left or prefix in ("batch", "cron", "sweeper")):
             yield f"the row {partition} {item} has outlasted its job"

@@ -27,6 +27,7 @@ from erelong.engine import pauses
 from erelong.engine.attachments import Attachment
 from erelong.engine.recovery import markers, sweeper
 from erelong.features.schedules.feature import HandedOut
+from erelong.features.steps import history
 from erelong.model import bounds, formats, messages
 from erelong.model.document import Document, from_row, next_version
 from erelong.model.record import Record
@@ -66,6 +67,22 @@ class Daily(Pay, cron=Cron("0 0 * * *")):
     label: str = "cron"
 
 
+class Child(Job):
+    def perform(self) -> Decimal:
+        erelong.sleep("rest", 3600)
+        return Decimal("1.10")
+
+
+class Durable(Job):
+    def perform(self):
+        def first() -> str:
+            assert not current_job().record.suspended, "a saved step ran again"
+            return "a value that the sample keeps in S3"
+
+        assert erelong.step("first", first).endswith("S3")
+        assert erelong.run("child", Child()) == erelong.wait_for("amount", returns=Decimal)
+
+
 def post(stack):
     body = '{"job": "Pay", "data": {"label": "http"}, "delay": 60}'
     return stack.request("POST", "/jobs", body, {"Idempotency-Key": "order-1"})
@@ -73,6 +90,12 @@ def post(stack):
 
 def work(stack):
     """Leave a job in each state, and a document and a message of each kind."""
+    Durable().enqueue().signal("amount", Decimal("1.10"), idempotency_key="k")
+    with (
+        mock.patch.object(bounds, "INLINE_ARGUMENT_BYTES", 10),
+        mock.patch.object(history, "TAIL_BYTES", 0),
+    ):
+        stack.drain()
     crashed = Single(label="crashed").enqueue()
     stack.crash_next_attempt(crashed, when="before")
     stack.drain()

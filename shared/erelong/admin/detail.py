@@ -8,6 +8,7 @@ import msgspec
 
 from erelong.admin import arguments, queries
 from erelong.admin.jobs import Json, timestamp
+from erelong.admin.steps import Shown, SignalView, StepView, Waiting
 from erelong.admin.views import Summary, Time, as_json, masked_fields
 from erelong.engine import results
 from erelong.execution import registry, stored_secrets
@@ -60,10 +61,14 @@ class Detail(Summary):
     arguments_note: str | None
     result: Any
     result_note: str | None
+    steps: list[StepView]
+    steps_note: str | None
+    signals: list[SignalView]
+    waiting: Waiting | None
     errors: list[AttemptError]
     timeline: list[Event]
     logs: Logs | None
-    facts: Annotated[Json, msgspec.Meta(description="Its chain, batch, steps and the like")]
+    facts: Annotated[Json, msgspec.Meta(description="Its chain, batch, cursors and the like")]
 
 
 def detail(job_id: str, *, whole_result: bool = False) -> Json:
@@ -74,7 +79,8 @@ def detail(job_id: str, *, whole_result: bool = False) -> Json:
 def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Json:
     """A record's `Detail`. `quick`, for polling, omits large arguments and its batch's progress."""
     values, note = ({}, _UNREAD) if quick and record.blob else arguments.shown(record)
-    mask = stored_secrets.mask(record)
+    durable = Shown(record, stored_secrets.mask(record), whole=whole_result)
+    mask = durable.mask
     result, result_note = _result(record, whole_result)
     view = Detail(
         **masked_fields(record),
@@ -82,6 +88,10 @@ def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Js
         arguments_note=note,
         result=MASK if result is not None and _is_sensitive(record) else mask.json(result),
         result_note=result_note,
+        steps=durable.steps(),
+        steps_note=durable.note,
+        signals=durable.signals(),
+        waiting=durable.waiting(),
         errors=[_error(error) for error in record.errors],
         timeline=_timeline(record),
         logs=_logs(record.log),
@@ -159,7 +169,6 @@ def _facts(record: Record, mask: Mask, quick: bool) -> Json:
         "next": Links.of(record).next_job.removesuffix(batches.start_id("")),
         "batch": _batch(record, quick),
         "context": mask.entries(record.context),
-        "steps": mask.texts([name for kind, name, _ in saved if kind == "step"]),
         "cursors": mask.entries({name: value for kind, name, value in saved if kind == "cursor"}),
         "runs_alone": record.suspect,
         "foreign": record.foreign,

@@ -1,7 +1,7 @@
 """How features plug into the engine, which imports none of them. `erelong.wiring` lists them."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from erelong.model.document import Entry, Lane
 from erelong.model.record import Record
@@ -9,6 +9,7 @@ from erelong.model.record import Record
 if TYPE_CHECKING:
     from erelong.engine.enqueue.drafts import Draft
     from erelong.engine.run.admission import Admission
+    from erelong.engine.run.attempt import Claim
     from erelong.execution.spec import Spec
 
 
@@ -42,6 +43,10 @@ class Feature:
     def admit(self, record: Record, admission: "Admission") -> Record | None:
         """The record to claim, or None if this has blocked the job."""
         return record
+
+    def around_perform(self, claim: "Claim", perform: Callable[[], Any]) -> Any:
+        """Call `perform`, which runs the job and its hooks. This is on the job's own thread."""
+        return perform()
 
     def recheck(self, records: Sequence[Record]) -> None:
         """These jobs have one of its `blocks`. Unblock those that need wait no longer."""

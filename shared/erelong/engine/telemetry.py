@@ -22,6 +22,7 @@ COUNTERS = {
     "done": "Succeeded",
     "retry": "Retried",
     "snooze": "Snoozed",
+    "suspend": "Suspended",
     "discard": "Discarded",
     "bury": "Dead",
 }

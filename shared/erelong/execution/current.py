@@ -13,26 +13,6 @@ from erelong.model.record import Record, WorkDone
 from erelong.util import clock, contexts
 
 
-class Pace:
-    """Tells a resumable job when its next stretch of work might not fit in the time left."""
-
-    def __init__(self, time_left: Callable[[], float] = lambda: 1e9) -> None:
-        self._time_left = time_left
-        self._at_start = self._at_checkpoint = time_left()
-        self._longest: float | None = None
-
-    def checkpoint(self) -> None:
-        left = self._time_left()
-        self._longest = max(self._longest or 0, self._at_checkpoint - left)
-        self._at_checkpoint = left
-
-    def is_late(self) -> bool:
-        # Never before a checkpoint, or a job could go round for ever without getting anywhere.
-        if self._longest is None:
-            return False
-        return self._time_left() <= max(2 * self._longest, min(self._at_start / 10, 30))
-
-
 @dataclass
 class CurrentJob:
     id: str
@@ -46,11 +26,9 @@ class CurrentJob:
     record: Record | None = field(default=None, repr=False)  # None under perform_now()
     secrets: set[str | bytes] = field(default_factory=set, repr=False)  # to cut out of error text
     report: Callable[[WorkDone], None] = field(default=lambda _: None, repr=False)
-    # For resumable jobs. Under perform_now() nothing is saved and time does not run out.
-    progress: dict[str, Any] = field(default_factory=dict, repr=False)
-    steps: set[str] = field(default_factory=set, repr=False)  # those met in this attempt
-    save: Callable[[dict[str, Any]], None] = field(default=lambda _: None, repr=False)
-    pace: Pace = field(default_factory=Pace, repr=False)
+    claim: Any = field(default=None, repr=False)  # the engine's, during an attempt
+    journal: Any = field(default=None, repr=False)  # a durable job's, from its first durable call
+    suspension: BaseException | None = field(default=None, repr=False)  # once it has been raised
 
     @classmethod
     def of(cls, record: Record) -> "CurrentJob":
@@ -64,7 +42,6 @@ class CurrentJob:
             context=record.context,
             depth=record.depth,
             record=record,
-            progress=dict(record.progress),
         )
 
 

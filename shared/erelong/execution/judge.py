@@ -10,9 +10,9 @@ from erelong.execution.describing import describe as describe
 from erelong.execution.rules import RetryOn
 from erelong.execution.spec import Spec
 from erelong.model import bounds
-from erelong.model.directives import Discard, Fail, Retry, Snooze, Throttled
+from erelong.model.directives import Discard, Fail, Retry, Snooze, Suspend, Throttled
 from erelong.model.failure import Failure, failure
-from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed
+from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed, Suspended
 from erelong.model.record import NO_RESULT, Record
 from erelong.util.contexts import as_raised
 from erelong.util.text import to_json
@@ -46,6 +46,8 @@ def returned(spec: Spec, result: object) -> Done:
 def raised(spec: Spec, record: Record, job: object, error: BaseException) -> Outcome:
     group = as_raised(error)
     if (pause := groups.pause(group)) is not None:
+        if isinstance(pause, Suspend):
+            return Suspended(pause.block)
         if record.snoozes >= bounds.MAX_SNOOZES and not isinstance(pause, Throttled):
             return Buried(failure("Runaway", f"The job snoozed {record.snoozes:,} times."))
         return Snoozed(pause.delay if isinstance(pause, Snooze) else 0)

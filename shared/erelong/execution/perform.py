@@ -7,7 +7,7 @@ from erelong.execution import awaiting, events, groups, interrupts
 from erelong.execution.current import current_job
 from erelong.execution.once import Run
 from erelong.execution.spec import spec_of
-from erelong.model.directives import Interrupted
+from erelong.model.directives import Interrupted, Suspend, SuspensionSwallowed
 from erelong.util.contexts import as_raised
 
 
@@ -38,6 +38,7 @@ def _told(attempt: _Attempt) -> None:
     job = attempt.job
     try:
         performed = _rescued(attempt)
+        _check_not_suspended()
     except BaseException as raised:
         if interrupts.has_struck():  # whatever cleaning up raised, the attempt has timed out
             raise Interrupted from raised
@@ -54,6 +55,18 @@ def _told(attempt: _Attempt) -> None:
         events.emit("after", job)
     if attempt.error is not None:
         raise attempt.error
+
+
+def _check_not_suspended() -> None:
+    suspension = current_job().suspension
+    if isinstance(suspension, Suspend) and suspension.block:
+        raise SuspensionSwallowed(
+            f"The job returned although it had to wait for {suspension.block.key!r}. Let the "
+            "exception that suspends it pass: catch Exception, not BaseException, and do not "
+            "return from `finally` or give gather() return_exceptions=True."
+        )
+    if suspension:  # it was cancelled, or a write was lost, so some of its steps did not run
+        raise suspension
 
 
 def _rescued(attempt: _Attempt) -> bool:

@@ -103,7 +103,9 @@ class Spec:
         return self.name.startswith(BUILT_IN)
 
     def deadline_of(self, record: Record) -> int:
-        """Zero is none. A redrive lifts it."""
+        """Zero is none. A redrive lifts it, and a job that has been suspended has met it."""
+        if record.suspended:
+            return 0
         if self.deadline and not record.deadline and not record.redriven_at:
             return record.scheduled_for + self.deadline
         return record.deadline

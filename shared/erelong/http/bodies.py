@@ -62,6 +62,15 @@ def page_size(limit: str) -> int:
     return checks.count("limit", number, schemas.MAX_PAGE)
 
 
+def idempotency_key(event: dict[str, Any]) -> str | None:
+    key = (event.get("headers") or {}).get("idempotency-key")
+    if key is None:
+        return None
+    # The IETF draft quotes the key, and most clients do not.
+    key = key.strip().removeprefix('"').removesuffix('"')
+    return checks.text("Idempotency-Key", key, bounds.MAX_KEY_LENGTH)
+
+
 def query(event: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:
     """The query's parameters. An unknown one is refused, since ignoring it changes the request."""
     given = event.get("queryStringParameters") or {}

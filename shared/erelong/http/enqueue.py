@@ -9,14 +9,14 @@ from erelong.engine.enqueue import drafts, outside
 from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.http import bodies, idempotency, schemas
 from erelong.http.problems import Problem, respond, status_of
-from erelong.model import bounds, checks
+from erelong.model import bounds
 from erelong.model.errors import InvalidJob, quoted
 from erelong.util import ids
 
 
 def one(event: dict[str, Any]) -> Response[str]:
     bodies.query(event, ())
-    body, key = bodies.read_json(event), _key(event)
+    body, key = bodies.read_json(event), bodies.idempotency_key(event)
     [accepted] = _enqueue([bodies.draft(body, key)], key, body)
     return respond(202, accepted, Location=f"/jobs/{accepted.id}")
 
@@ -26,7 +26,7 @@ def many(event: dict[str, Any]) -> Response[str]:
     dry_run = bodies.query(event, schemas.BatchQuery.__struct_fields__).get("dry_run", "false")
     if dry_run not in ("true", "false"):
         raise InvalidJob(f"dry_run is true or false, not {quoted(dry_run)}.")
-    body, key = bodies.read_json(event), _key(event)
+    body, key = bodies.read_json(event), bodies.idempotency_key(event)
     items = body if isinstance(body, list) else outside.an_object(body, ("jobs",)).get("jobs")
     if not isinstance(items, list):
         raise InvalidJob('"jobs" must be a list.')
@@ -47,15 +47,6 @@ def many(event: dict[str, Any]) -> Response[str]:
     if dry_run == "true":
         return respond(200, schemas.ValidJobs(len(todo)))
     return respond(202, schemas.AcceptedJobs(_enqueue(todo, key, body)))
-
-
-def _key(event: dict[str, Any]) -> str | None:
-    key = (event.get("headers") or {}).get("idempotency-key")
-    if key is None:
-        return None
-    # The IETF draft quotes the key, and most clients do not.
-    key = key.strip().removeprefix('"').removesuffix('"')
-    return checks.text("Idempotency-Key", key, bounds.MAX_KEY_LENGTH)
 
 
 def _enqueue(todo: list[Draft], key: str | None, body: Any) -> list[schemas.Accepted]:

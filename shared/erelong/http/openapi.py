@@ -58,7 +58,10 @@ def _operation(route: "Route", components: Json) -> Json:
     parameters = _parameters(route, components)
     operation = {"operationId": route.name, "parameters": parameters, "responses": responses}
     if route.body:
-        operation["requestBody"] = {"required": True, "content": content(route.body)}
+        operation["requestBody"] = {
+            "required": route.body is not Any,
+            "content": content(route.body),
+        }
     return operation
 
 
@@ -69,7 +72,7 @@ def _parameters(route: "Route", components: Json) -> list[Json]:
     ]
     if route.takes_key:
         key = {"name": "Idempotency-Key", "in": "header", "schema": _schema(schemas.Key, {})}
-        found.append({**key, "description": "A repeat with the same body gives the same job"})
+        found.append({**key, "description": "A repeat with the same key adds nothing"})
     for name, schema in (_properties(route.query, components) if route.query else {}).items():
         # A query cannot hold a null. The parameter is left out instead.
         [given] = [one for one in schema.get("anyOf", [schema]) if one != _NULL]

@@ -8,7 +8,7 @@ from aws_lambda_powertools.event_handler import Response
 from erelong.engine.actions import WrongState
 from erelong.http import schemas
 from erelong.model.directives import Halt
-from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, RecordNotFound
+from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, MailboxFull, RecordNotFound
 from erelong.util.text import to_json
 
 
@@ -38,6 +38,8 @@ def status_of(error: Exception) -> int | None:
             return 404
         case WrongState():
             return 409
+        case MailboxFull():
+            return 429
         case InvalidJob() | RecordNotFound() | Halt():
             return 422
     return None

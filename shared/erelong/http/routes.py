@@ -94,5 +94,15 @@ ROUTES = (
         {200: schemas.Unscheduled},
         errors=(404, 422),
     ),
+    Route(
+        "POST",
+        "/jobs/{id}/signals/{name}",
+        "signalJob",
+        stored.signal,
+        {202: schemas.Signalled},
+        body=Any,
+        errors=(404, 409, 429),
+        takes_key=True,
+    ),
     Route("GET", "/openapi.json", "describe", _describe, {200: Json}),
 )

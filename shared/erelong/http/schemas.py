@@ -111,6 +111,11 @@ class ValidJobs(Struct):
     valid: int
 
 
+class Signalled(Struct):
+    id: str
+    name: str
+
+
 class Redriven(Struct):
     """Send `until` with the next call, so that a job that has died again is left dead."""
 

@@ -10,6 +10,7 @@ from erelong.engine import actions
 from erelong.engine.actions import Action
 from erelong.engine.enqueue import outside
 from erelong.features import rescheduling
+from erelong.features.steps import mailbox
 from erelong.http import bodies, schemas
 from erelong.http.problems import Problem, respond
 from erelong.model import checks
@@ -41,6 +42,19 @@ def reschedule(event: dict[str, Any], job_id: str) -> Response[str]:
     if refusal:
         raise Problem(409, refusal, state=record.state)
     return respond(200, detail.of(record, quick=True))
+
+
+def signal(event: dict[str, Any], job_id: str, name: str) -> Response[str]:
+    """The body is the value. With none, the value is null."""
+    bodies.query(event, ())
+    value = bodies.read_json(event) if event.get("body") else None
+    # The gateway has decoded the name here, and has not in the path that the resolver reads.
+    name = (event.get("pathParameters") or {}).get("name", name)
+    outgoing = mailbox.Outgoing.from_json(name, value, bodies.idempotency_key(event))
+    if mailbox.send(queries.find(job_id), outgoing):
+        return respond(202, schemas.Signalled(job_id, name))
+    record = queries.find(job_id)
+    raise Problem(409, mailbox.too_late(record), state=record.state)
 
 
 def listing(event: dict[str, Any]) -> Response[str]:

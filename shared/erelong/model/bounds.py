@@ -18,6 +18,11 @@ MAX_CONTEXT_BYTES = 8 * KIB
 MAX_BATCH_JOBS = 1_000_000
 MAX_CHAIN_LINKS = 10_000
 MAX_SLOTS = 1000
+MAX_STEPS = 25_000  # of one job, with its sleeps, signals and runs
+MAX_STEP_NAME_LENGTH = 200  # of a sleep, a signal or a run
+MAX_CHILDREN = 100_000  # in one `run_all`
+MAX_SIGNALS = 500  # that a job has not taken
+SIGNAL_KEYS_KEPT = 1000
 
 # Lambda takes an event of 6 MiB. It holds the body as a JSON string, where escapes can double it.
 MAX_HTTP_BODY_BYTES = 3_000_000
@@ -26,6 +31,7 @@ MAX_HTTP_BATCH = 1000
 # With inline arguments and context, these keep a record well below DynamoDB's 400 KB.
 INLINE_RESULT_BYTES = 64 * KIB  # a larger result goes to S3
 MAX_PROGRESS_BYTES = 64 * KIB
+MAX_MAILBOX_BYTES = 64 * KIB
 MAX_ERRORS_BYTES = 128 * KIB
 MAX_ERROR_MESSAGE_BYTES = 2 * KIB
 MAX_TRACEBACK_BYTES = 8 * KIB

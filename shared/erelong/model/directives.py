@@ -1,6 +1,7 @@
 """What a job raises to choose its own outcome."""
 
 from erelong.model import checks
+from erelong.model.states import Block
 from erelong.util.clock import Duration
 
 
@@ -42,6 +43,17 @@ class Halt(Exception):
 
 class OutOfTime(BaseException):
     """Ends a resumable job's attempt at a checkpoint. Jobs' `except Exception` lets it pass."""
+
+
+class Suspend(OutOfTime):
+    """Ends a durable job's attempt. It is replayed when `block` is lifted or else at once."""
+
+    def __init__(self, block: Block | None = None) -> None:
+        self.block = block
+
+
+class SuspensionSwallowed(Fail):
+    """A job caught the exception that suspends it, and returned as if it had finished."""
 
 
 class ProcessEnded(BaseException):

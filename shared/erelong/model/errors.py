@@ -62,6 +62,14 @@ class JobFailed(ErelongError):
         return f"The job {status.id} ({status.job}) {ended}.{cause}"
 
 
+class WaitTimeout(ErelongError):
+    """The signal that a job waited for did not come in time."""
+
+
+class MailboxFull(ErelongError):
+    """A job has too many signals that it has not taken, so this one was not sent."""
+
+
 class ServiceError(ErelongError):
     """A call to AWS failed. It may still have taken effect."""
 

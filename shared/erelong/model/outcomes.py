@@ -3,6 +3,7 @@
 import msgspec
 
 from erelong.model.failure import Failure
+from erelong.model.states import Block
 
 
 class Done(msgspec.Struct, frozen=True, tag="done"):
@@ -22,6 +23,10 @@ class Snoozed(msgspec.Struct, frozen=True, tag="snooze"):
     wait: int
 
 
+class Suspended(msgspec.Struct, frozen=True, tag="suspend"):
+    block: Block | None
+
+
 class Discarded(msgspec.Struct, frozen=True, tag="discard"):
     failure: Failure
 
@@ -30,7 +35,7 @@ class Buried(msgspec.Struct, frozen=True, tag="bury"):
     failure: Failure
 
 
-Outcome = Done | Retried | Snoozed | Discarded | Buried
+Outcome = Done | Retried | Snoozed | Suspended | Discarded | Buried
 
 
 def name(outcome: Outcome) -> str:

@@ -69,7 +69,9 @@ class Record(Document, frozen=True, kw_only=True):
     errors: tuple[Failure, ...] = ()
     rule_attempts: dict[str, int] = {}  # failures for each `retry_on` rule
     snoozes: int = 0
-    progress: dict[str, object] = {}  # a resumable job's steps and cursors
+    progress: dict[str, object] = {}  # a durable job's cursors and, in format 1, its steps
+    suspended: bool = False  # an attempt has ended in order to wait
+    attached: bool = False  # it has rows or S3 objects that must go at once if it is deleted
     suspect: bool = False  # was running when a process died, so now runs alone
 
     # Waiting
@@ -180,11 +182,18 @@ class Record(Document, frozen=True, kw_only=True):
 
 
 class Extension(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The fields that one feature keeps in a job's record. Each needs a default."""
+    """The fields that one feature keeps in a job's record. Each needs a default.
+
+    A job that has any gets a clean-up when it finishes, unless their stored names begin with an
+    underscore. Those are only data, and go when the job is deleted.
+    """
 
     @classmethod
     def of(cls, record: Record) -> Self:
         return msgspec.convert(record.extra, cls)
+
+    def but(self, **changes: object) -> Self:
+        return msgspec.structs.replace(self, **changes)
 
     def on(self, record: Record) -> Record:
         """The record with these in place of the feature's earlier fields."""

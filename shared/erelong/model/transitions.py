@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from erelong.model import bounds
 from erelong.model.failure import Failure, appended
-from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed
+from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed, Suspended
 from erelong.model.record import NO_DATA, NO_RESULT, Record
 from erelong.model.states import FINISHED, WAITING, Block, State
 from erelong.util import clock
@@ -47,6 +47,11 @@ def settled(record: Record, outcome: Outcome, now: int, *, lingering: bool = Fal
         case Snoozed(wait):
             unused = record.but(attempts=record.attempts - 1, snoozes=record.snoozes + 1)
             return postponed(unused, now + wait, now)
+        case Suspended(block):
+            unused = record.but(attempts=record.attempts - 1, suspended=True)
+            if block and block.until > now + bounds.MAX_SQS_DELAY:  # a routine, not a runaway
+                unused = unused.but(depth=0)
+            return blocked(unused, block, now) if block else postponed(unused, now, now)
         case Retried(failure, wait, rule):
             if rule:
                 counts = record.rule_attempts
@@ -88,7 +93,7 @@ def buried(record: Record, failure: Failure, now: int) -> Record:
 
 def finished(record: Record, state: State, now: int) -> Record:
     ended = record.but(**_FRESH, state=state, finished_at=now, progress={})
-    needs_cleanup = bool(record.blob or record.tags or record.extra)
+    needs_cleanup = bool(record.blob or record.tags or record.attached or _active(record))
     return ended.but(blocked=record.waits_for, needs_cleanup=needs_cleanup)
 
 
@@ -100,8 +105,8 @@ def cancelled(record: Record, now: int) -> Record:
 
 def deleted(record: Record, now: int) -> Record:
     """A tombstone, which stops a late first message from creating the job again."""
-    if record.state in FINISHED:  # its features have dealt with its end, and must not again
-        record = record.but(extra={})
+    # If it has finished, its features have dealt with its end, and must not again.
+    record = record.but(extra={} if record.state in FINISHED else _active(record))
     emptied = record.but(deleted=True, data=NO_DATA, errors=(), result=NO_RESULT, context={})
     ended = finished(emptied, State.CANCELLED, now)
     return ended.but(needs_cleanup=ended.needs_cleanup or bool(record.result_blob))
@@ -135,6 +140,11 @@ def swept(record: Record, now: int) -> Record:
     """Woken by the sweeper, which waits twice as long each time before it does so again."""
     pause = min(bounds.MAX_SQS_DELAY << min(record.sweeps, 10), clock.DAY)
     return record.but(sweeps=record.sweeps + 1, sweep_at=now + pause)
+
+
+def _active(record: Record) -> dict[str, object]:
+    """The features' fields that call for a clean-up. See `Extension`."""
+    return {name: value for name, value in record.extra.items() if not name.startswith("_")}
 
 
 def _failed(record: Record, failure: Failure) -> Record:

@@ -2,13 +2,21 @@
 
 from typing import TYPE_CHECKING, Any
 
+from erelong.testing.crashes import crash_at_every_step
 from erelong.testing.jobs import Jobs, capture_jobs
 from erelong.testing.matching import CapturedJob
 
 if TYPE_CHECKING:
     from erelong.local.stack import LocalStack, local_stack
 
-__all__ = ["CapturedJob", "Jobs", "LocalStack", "capture_jobs", "local_stack"]
+__all__ = [
+    "CapturedJob",
+    "Jobs",
+    "LocalStack",
+    "capture_jobs",
+    "crash_at_every_step",
+    "local_stack",
+]
 
 
 def __getattr__(name: str) -> Any:

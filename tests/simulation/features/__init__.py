@@ -10,6 +10,7 @@ _NAMES = (
     "concurrency",
     "cron",
     "deleted_rows",
+    "durable",
     "large_results",
     "rate_limit",
     "resumable",

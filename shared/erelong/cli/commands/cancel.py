@@ -6,7 +6,8 @@ from erelong.engine.actions import Action
 
 _HELP = """Cancel jobs, or a batch.
 
-A waiting job never runs. A running one finishes, but is not retried.
+A waiting job never runs. A running one stops at its next checkpoint, if it has any, and is not
+retried.
 """
 
 app.command("cancel", help=_HELP)(changing.command(Action.CANCEL))

@@ -21,7 +21,7 @@ def show(
     job_id: Annotated[str, typer.Argument(metavar="ID", help="A job's, chain's or batch's id.")],
     as_json: options.AsJson = False,
 ) -> None:
-    """Show one job: its arguments, timeline, errors and result, and where its logs are."""
+    """Show one job: its arguments, steps, timeline, errors and result, and where its logs are."""
     job = detail(job_id, whole_result=True)
     if as_json:
         return output.as_json(job)
@@ -31,6 +31,12 @@ def show(
         output.table([[name, _json(value)] for name, value in job["arguments"].items()], (), _IN)
         if job["arguments_note"]:
             output.say(job["arguments_note"], _IN)
+    if job["steps"]:
+        output.heading("Steps")
+        output.table([_step(step) for step in job["steps"]], (), _IN)
+    if job["signals"]:
+        output.heading("Signals not taken")
+        output.table([_signal(signal) for signal in job["signals"]], (), _IN)
     output.heading("Timeline")
     events = [[_time(event["at"]), event["event"], event["text"]] for event in job["timeline"]]
     output.table(events, (), _IN)
@@ -65,10 +71,10 @@ def _facts(job: Json) -> dict[str, object]:
         "Tags": ", ".join(job["tags"]),
         "Tenant": job["tenant"],
         "Context": "context" in facts and _json(facts["context"]),
-        "Waits for": facts.get("waits_for"),
+        "Waits for": _waiting(job["waiting"]) if job["waiting"] else facts.get("waits_for"),
+        "Children": job["waiting"] and " ".join(job["waiting"]["children"]),
         "Next link": facts.get("next"),
         **(_batch(facts["batch"]) if "batch" in facts else {}),
-        "Steps done": ", ".join(facts.get("steps", ())),
         "Cursors": "cursors" in facts and _json(facts["cursors"]),
         "Runs alone": "runs_alone" in facts and "since a process died while it was running",
         "Sent by": "foreign" in facts and "another program, straight to the queue",
@@ -78,6 +84,29 @@ def _facts(job: Json) -> dict[str, object]:
 
 def _progress(done: float, total: float | None) -> str:
     return f"{done:,} of {total:,} ({int(100 * done / total)}%)" if total else f"{done:,}"
+
+
+def _waiting(wait: Json) -> str:
+    what = {"sleep": "the end of the sleep", "signal": "the signal", "children": "the children of"}
+    until = f", until {_time(wait['until'])}" if wait["until"] else ""
+    return f"{what[wait['kind']]} {_json(wait['name'])}, since {_time(wait['since'])}{until}"
+
+
+def _step(step: Json) -> list[str]:
+    value = step["value_note"] or ("" if step["value"] is None else _json(step["value"]))
+    more = f"until {_time(step['until'])}" if step["until"] else value
+    return [
+        _time(step["at"]) if step["at"] else "",
+        step["kind"],
+        step["name"],
+        step["state"],
+        more,
+    ]
+
+
+def _signal(signal: Json) -> list[str]:
+    problem = signal["problem"] and f"{_json(signal['value'])} does not fit: {signal['problem']}"
+    return [_time(signal["at"]), signal["name"], problem or ""]
 
 
 def _batch(batch: Json) -> dict[str, str]:

@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from threading import current_thread, main_thread
 from typing import Any
 
-from erelong.engine import next_step, results, telemetry
+from erelong.engine import blocking, extensions, next_step, results, telemetry
 from erelong.engine.run.admission import Admission
 from erelong.engine.run.host import Host
 from erelong.engine.run.progress import Reporter
-from erelong.execution import current, events, interrupts, judge, registry, scopes, timeouts
+from erelong.execution import current, events, judge, registry, scopes, timeouts
 from erelong.execution.judge import JobCrashed, JobTimeout
 from erelong.execution.perform import perform
 from erelong.execution.spec import Spec
 from erelong.model import transitions
-from erelong.model.directives import Interrupted, OutOfTime, ProcessEnded
+from erelong.model.directives import Interrupted, ProcessEnded
 from erelong.model.errors import InvalidJob
 from erelong.model.outcomes import Buried, Outcome, Snoozed
 from erelong.model.record import Record
@@ -31,6 +32,8 @@ class Claim:
         self._owner = record.owner
         self.job: Any = None  # once it is loaded
         self.overran = False  # the job timed out, and could not be stopped
+        self.time_left: Callable[[], float] = lambda: 0  # in seconds, once the attempt has begun
+        self.time_given = 0.0
 
     def edit(self, change: Callable[[Record], Record]) -> bool:
         """Returns whether the job is still running under this claim."""
@@ -59,10 +62,11 @@ class Claim:
             self.record, lambda now: now.but(lease_until=0) if now.owner == self._owner else now
         )
 
-    @interrupts.shielded()
-    def save(self, progress: dict[str, Any]) -> None:
-        if not self.edit(lambda record: record.but(progress=progress)):
-            raise OutOfTime
+    def refresh(self) -> bool:
+        """Read the record again. Returns whether the job is still running under this claim."""
+        gone = self.record.but(deleted=True, state=State.CANCELLED)
+        self.record = ledger.record(self.record.id) or gone
+        return self.holds(self.record)
 
     def holds(self, record: Record) -> bool:
         return record.state is State.RUNNING and record.owner == self._owner
@@ -78,7 +82,7 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
         )
 
     job = current.CurrentJob.of(record)
-    job.save, job.pace = claim.save, current.Pace(time_left)
+    job.claim, claim.time_left, claim.time_given = claim, time_left, time_left()
     reporter = Reporter(record, claim.holds)
     job.report = reporter.report
     host.claims.add(claim)
@@ -104,6 +108,8 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
             )
             telemetry.attempted(record, outcome, duration)
             next_step.take(claim.record)
+            if (block := claim.record.waits_for) and block.until:  # `take` rechecks the others
+                blocking.recheck([claim.record])  # what it waits for may have come just now
             if timeout:  # a listener may be stuck on whatever the job was
                 threads.spawn(lambda: _tell_of(timeout, claim.job)).wait(1)
             if claim.overran:
@@ -155,7 +161,10 @@ def _perform(claim: Claim, spec: Spec, payload: bytes) -> Outcome:
         claim.job = payloads.load(record, spec, payload)
         if claim.admission.error:
             raise claim.admission.error
-        return judge.returned(spec, perform(claim.job))
+        work: Callable[[], Any] = partial(perform, claim.job)
+        for feature in extensions.features:
+            work = partial(feature.around_perform, claim, work)
+        return judge.returned(spec, work())
     except (ProcessEnded, Interrupted):
         raise
     except BaseException as error:

@@ -25,7 +25,9 @@ export function job({ id }) {
 }
 
 function view(job) {
-  const { batch, steps, cursors, context } = job.facts;
+  const { batch, cursors, context } = job.facts;
+  const done = job.steps.filter((step) => step.state === "done").map((step) => step.name);
+  const steps = done.length ? done : null;
 
   return [
     heading(

@@ -1,0 +1,1 @@
+"""Durable jobs: steps, cursors, sleeps, signals and children."""

@@ -1,0 +1,77 @@
+"""Durable calls in `async def`. asyncio is imported only by a job that has imported it already."""
+
+import contextvars
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from erelong.features.steps.journal import Journal, inside_step
+from erelong.model.directives import OutOfTime
+
+T = TypeVar("T")
+
+
+def on_loop() -> bool:
+    if "asyncio" not in sys.modules:
+        return False
+    from erelong.execution import event_loop
+
+    return event_loop.running() is not None
+
+
+def call(journal: Journal, name: str, work: Callable[[], Any], *, has_records: bool = False) -> Any:
+    """What `work` returns or, on an event loop, a coroutine that runs it off the loop."""
+    if not on_loop():
+        return work()
+    journal.unawaited[work] = name
+
+    async def run() -> Any:
+        del journal.unawaited[work]
+        return await off_loop(journal, work, has_records=has_records)
+
+    return run()
+
+
+async def off_loop(journal: Journal, work: Callable[[], T], *, has_records: bool = False) -> T:
+    try:
+        return await in_thread(work, has_records=has_records)
+    except OutOfTime:
+        await others_finish(journal)
+        raise
+
+
+async def in_thread(work: Callable[[], T], *, has_records: bool = False) -> T:
+    """Records are loaded on the job's own thread, which has its database connection."""
+    import asyncio
+
+    from erelong.execution.coroutines import CallersThread
+
+    executor = CallersThread() if has_records else None
+    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+    # Shielded, so that finished work is saved even if its task is cancelled just then.
+    return await asyncio.shield(loop.run_in_executor(executor, context.run, work))
+
+
+async def ready(value: T) -> T:
+    return value
+
+
+class Passed:
+    """What a sleep that is over returns on an event loop. It need not be awaited."""
+
+    def __await__(self) -> Any:
+        return iter(())
+
+
+async def suspended(journal: Journal, suspension: BaseException) -> None:
+    await others_finish(journal)
+    raise suspension
+
+
+async def others_finish(journal: Journal) -> None:
+    """The end of the attempt would cancel the work of steps that run beside this call."""
+    import asyncio
+
+    await asyncio.sleep(0)
+    while journal.working and inside_step.get() is None:  # a step cannot wait for itself
+        await asyncio.wait(list(journal.working))
