@@ -107,7 +107,7 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
                 )
             )
             telemetry.attempted(record, outcome, duration)
-            next_step.take(claim.record)
+            claim.admission.settled(claim.record)
             if (block := claim.record.waits_for) and block.until:  # `take` rechecks the others
                 blocking.recheck([claim.record])  # what it waits for may have come just now
             if timeout:  # a listener may be stuck on whatever the job was
