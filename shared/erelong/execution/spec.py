@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 from erelong.execution import keys, rules
 from erelong.execution.arguments import Arguments
 from erelong.execution.hooks import Hooks
+from erelong.execution.ordering import Debounce, InOrder
 from erelong.execution.returns import Returns
 from erelong.execution.rules import (
     Backoff,
@@ -45,6 +46,8 @@ class ClassOptions(TypedDict, total=False):
     unique_key: KeySource | None
     concurrency: Limit | None
     rate_limit: Rate | None
+    order: InOrder | None
+    debounce: Debounce | None
     tenant: KeySource | None
     cron: Cron | None
 
@@ -94,6 +97,8 @@ class Spec:
         self.alert: bool = _typed(options, "alert", bool) is not False
         self.concurrency: Limit | None = _typed(options, "concurrency", Limit)
         self.rate_limit: Rate | None = _typed(options, "rate_limit", Rate)
+        self.order: InOrder | None = _typed(options, "order", InOrder)
+        self.debounce: Debounce | None = _typed(options, "debounce", Debounce)
         self.cron: Cron | None = _typed(options, "cron", Cron)
         self.unique_key: KeySource | None = options.get("unique_key")
         self.tenant: KeySource | None = options.get("tenant")
