@@ -96,7 +96,9 @@ def _use_up_the_last_minute() -> None:
     spec = BusyRate._spec
     assert spec.rate_limit
     began, windows = clock.now() - clock.MINUTE, []
-    for window in turns.windows_of(spec.rate_limit, spec.digest(None)):
+    for window in turns.windows_of(
+        spec.rate_limit.count, clock.span(spec.rate_limit.per), spec.digest(None)
+    ):
         for number in range(window.count):
             window = window.started(began + number * window.per // window.count)
         windows.append(window)

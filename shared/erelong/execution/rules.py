@@ -17,6 +17,8 @@ Backoff = Duration | Sequence[Duration] | Callable[[int], Duration]
 Errors = type[BaseException] | Sequence[type[BaseException]]
 KeySource = str | Callable[[Any], object]
 """The name of one of the job's attributes, or a function of the job."""
+Count = int | Callable[[Any], int]
+"""A number, or a function of the job that gives one each time that the job is about to start."""
 
 
 def default_backoff(attempt: int) -> int:
@@ -76,12 +78,16 @@ class DiscardOn:
 class Limit:
     """At most `count` jobs running at once: for the class, or for each value of `key`."""
 
-    count: int
+    count: Count
     key: KeySource | None = None
     group: str | None = None  # classes that name the same group share the limit
 
     def __post_init__(self) -> None:
-        checks.count("A Limit", self.count, bounds.MAX_SLOTS)
+        if not callable(self.count):
+            self.checked(self.count)
+
+    def checked(self, count: Any) -> int:
+        return checks.count("A Limit", count, bounds.MAX_SLOTS)
 
     def rule(self, job: str) -> str:
         """A digest that changes when a deploy changes the limit."""
@@ -92,23 +98,28 @@ class Limit:
 class Rate:
     """At most `count` jobs started in any `per`: for the class, or for each value of `key`."""
 
-    count: int
+    count: Count
     per: Duration = 1
     key: KeySource | None = None
     group: str | None = None
 
     def __post_init__(self) -> None:
-        checks.count("A Rate", self.count, 10**9)
+        if not callable(self.count):
+            self.checked(self.count)
         checks.period("per", self.per)
+
+    def checked(self, count: Any) -> int:
+        return checks.count("A Rate", count, 10**9)
 
     def rule(self, job: str) -> str:
         """A digest that changes when a deploy changes the rate."""
         return _rule(self.group or job, self.key, self.count, clock.span(self.per))
 
 
-def _rule(scope: str, key: KeySource | None, *numbers: int) -> str:
-    name = getattr(key, "__name__", "a function") if callable(key) else key
-    return ids.derived(scope, str(name), *map(str, numbers), length=8)
+def _rule(scope: str, key: KeySource | None, *numbers: Count) -> str:
+    parts = (key, *numbers)
+    names = (getattr(one, "__name__", "a function") if callable(one) else one for one in parts)
+    return ids.derived(scope, *map(str, names), length=8)
 
 
 class Cron:

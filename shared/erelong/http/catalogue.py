@@ -5,7 +5,7 @@ import os
 
 from erelong.admin.jobs import Json, timestamp
 from erelong.execution import registry
-from erelong.execution.rules import Cron
+from erelong.execution.rules import Cron, Limit, Rate
 from erelong.execution.spec import Spec
 from erelong.util import clock
 
@@ -16,7 +16,7 @@ def jobs() -> list[Json]:
 
 def _described(spec: Spec) -> Json:
     cron, limit, rate = spec.cron, spec.concurrency, spec.rate_limit
-    rules = {"concurrency": limit, "rate_limit": rate}
+    rules = {"concurrency": limit, "rate_limit": rate, "order": spec.order}
     return {
         "name": spec.name,
         "aliases": list(spec.aliases),
@@ -26,11 +26,17 @@ def _described(spec: Spec) -> Json:
         "queue": spec.queue,
         "max_attempts": spec.max_attempts,
         "unique_for": spec.unique_for / clock.SECOND or None,
-        "concurrency": limit and limit.count,
-        "rate_limit": rate and {"count": rate.count, "per": clock.span(rate.per) / clock.SECOND},
+        "concurrency": limit and _count(limit),
+        "rate_limit": rate and {"count": _count(rate), "per": clock.span(rate.per) / clock.SECOND},
+        "order": spec.order and {"group": spec.order.group, "on_dead": spec.order.on_dead},
+        "debounce": spec.debounce and clock.span(spec.debounce.wait) / clock.SECOND,
         "keyed": [name for name, rule in rules.items() if rule and rule.key],
         "cron": cron and _recurrence(cron),
     }
+
+
+def _count(limit: Limit | Rate) -> int | str:
+    return "variable" if callable(limit.count) else limit.count
 
 
 def _recurrence(cron: Cron) -> Json:

@@ -29,7 +29,13 @@ def _rules(job: Json) -> str:
     rules = (
         cron and f"cron {cron['expression']} {cron['tz']}, {next_run or 'turned off'}",
         job["unique_for"] and f"unique for {output.length(job['unique_for'])}",
-        job["concurrency"] and f"{job['concurrency']} at once{each.get('concurrency', '')}",
-        rate and f"{rate['count']} in {rate['per']:g}s{each.get('rate_limit', '')}",
+        job.get("order") and f"in order{each.get('order', '')}",
+        job.get("debounce") and f"debounced by {job['debounce']:g}s",
+        job["concurrency"] and f"{_count(job['concurrency'])} at once{each.get('concurrency', '')}",
+        rate and f"{_count(rate['count'])} in {rate['per']:g}s{each.get('rate_limit', '')}",
     )
     return "; ".join(filter(None, rules))
+
+
+def _count(count: int | str) -> str:
+    return "a variable number" if count == "variable" else str(count)

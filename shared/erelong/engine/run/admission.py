@@ -89,6 +89,11 @@ class Admission:
             return self.spec.digest(None, limit.group)
         return self.ask(lambda job: self.spec.digest(awaiting.call(key_of, job, key), limit.group))
 
+    def count_of(self, limit: Limit | Rate) -> int:
+        if not callable(count := limit.count):
+            return count
+        return self.ask(lambda job: limit.checked(awaiting.call(count, job)))
+
     def time_needed(self, spec: Spec) -> float:
         return spec.timeout / clock.SECOND or self.host.usual_time
 

@@ -43,16 +43,16 @@ class Concurrency(Feature):
         limit = admission.spec.concurrency
         if not (limit or record.extra):
             return record
-        groups, place = _groups(record, admission), Place.of(record)
+        (groups, count), place = _groups(record, admission), Place.of(record)
         if place.group and place.group not in groups:  # a deploy has changed or removed its limit
             _leave(record)
             record = Place().on(record)
         held = admission.permits.get(KIND)
         if isinstance(held, Holder) and held.group not in groups:
             admission.permits.pop(KIND).release()
-        if not limit or _take_slot(record, admission, groups, limit.count):
+        if not limit or _take_slot(record, admission, groups, count):
             return Place().on(record)
-        _join_line(record, admission, groups, limit.count)
+        _join_line(record, admission, groups, count)
         return None
 
     def recheck(self, records: Sequence[Record]) -> None:
@@ -75,10 +75,13 @@ class Concurrency(Feature):
         return record
 
 
-def _groups(record: Record, admission: Admission) -> list[str]:
-    limit = admission.spec.concurrency
+def _groups(record: Record, admission: Admission) -> tuple[list[str], int]:
+    """The groups of the job's limit, and the limit's count."""
+    if not (limit := admission.spec.concurrency):
+        return [], 0
     try:
-        return slots.groups(admission.name_of(limit), limit.count) if limit else []
+        count = admission.count_of(limit)
+        return slots.groups(admission.name_of(limit), count), count
     except Exception:  # the attempt fails without a slot, so the next job must be woken
         if Place.of(record).group:
             _leave(record)
@@ -107,7 +110,8 @@ def _join_line(record: Record, admission: Admission, groups: list[str], count: i
     if not Place.of(record).group:
         slot = zlib.crc32(record.id.encode()) % count  # so a line's length suits its group's size
         record = Place(group=groups[slot // slots.GROUP_SIZE], since=record.available_at).on(record)
-    group = Place.of(record).group
+    place = Place.of(record)
+    group, record = place.group, Place(place.group, place.since, count).on(record)
     holder = _holder(record, admission, group)
     holder.keep_row()
     blocking.block(record, Block(KIND, group, rule=_rule(admission.spec)), due=True)
@@ -153,7 +157,5 @@ def _missing_row(record: Record) -> Waiter | None:
 
 
 def _announce(record: Record) -> None:
-    spec = registry.find(record.job)
-    count = spec.concurrency.count if spec and spec.concurrency else 1
-    name = Place.of(record).group
+    name, count = Place.of(record).group, Place.of(record).count or 1
     waking.wake(slots.change(name, lambda group: group.with_waiters(record.queue, count)))

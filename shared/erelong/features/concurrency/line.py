@@ -19,6 +19,7 @@ class Place(Extension, frozen=True):
 
     group: str = msgspec.field(default="", name="line")
     since: int = msgspec.field(default=0, name="in_line_since")
+    count: int = msgspec.field(default=0, name="line_count")  # of its limit, when it last asked
 
 
 class Waiter(Document, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ from erelong.features.rate_limit import turns
 from erelong.model import transitions
 from erelong.model.record import Extension, Record
 from erelong.model.states import Block
+from erelong.util import clock
 
 KIND = "rate_limit"
 
@@ -30,7 +31,8 @@ class RateLimit(Feature):
         spec = admission.spec
         if rate := spec.rate_limit:
             at, booked = turns.take(
-                rate,
+                admission.count_of(rate),
+                clock.span(rate.per),
                 admission.name_of(rate),
                 booked=Booking.of(record).booked,
                 deadline=spec.deadline_of(record),

@@ -6,7 +6,6 @@ are spread over several keys.
 
 from typing import NamedTuple
 
-from erelong.execution.rules import Rate
 from erelong.features.rate_limit.window import Window
 from erelong.store import coalescing
 from erelong.util import clock, threads
@@ -24,9 +23,9 @@ class Turn(NamedTuple):
     booked: str = ""  # the window that has set `at` aside
 
 
-def take(rate: Rate, name: str, *, booked: str, deadline: int, host: str) -> Turn:
+def take(count: int, per: int, name: str, *, booked: str, deadline: int, host: str) -> Turn:
     """`booked` is the window in which the job has booked the present time, if there is one."""
-    windows = windows_of(rate, name)
+    windows = windows_of(count, per, name)
     for window in windows:
         if window.name == booked:
             return _take(window, deadline, booked=True)
@@ -49,13 +48,12 @@ def give_back(window: str) -> None:
     coalescing.change(Window, key, lambda stored: stored and stored.unbooked())
 
 
-def windows_of(rate: Rate, name: str) -> list[Window]:
+def windows_of(count: int, per: int, name: str) -> list[Window]:
     """As they are before their first use."""
-    per = clock.span(rate.per)
-    by_speed = rate.count * clock.SECOND // (per * _STARTS_A_SECOND)
-    many = max(min(by_speed, rate.count // _LEAST_SHARE, _MOST_WINDOWS), 1)
+    by_speed = count * clock.SECOND // (per * _STARTS_A_SECOND)
+    many = max(min(by_speed, count // _LEAST_SHARE, _MOST_WINDOWS), 1)
     return [
-        Window(name=f"{name}:{n}" if n else name, count=len(range(n, rate.count, many)), per=per)
+        Window(name=f"{name}:{n}" if n else name, count=len(range(n, count, many)), per=per)
         for n in range(many)
     ]
 

@@ -44,11 +44,14 @@ function view(found) {
   ]);
 }
 
-function limits({ concurrency, rate_limit, unique_for, keyed }) {
+function limits({ concurrency, rate_limit, unique_for, order, debounce, keyed }) {
+  const count = (value) => (value === "variable" ? "a variable number" : number(value));
   const each = (rule) => (keyed.includes(rule) ? " for each key" : "");
   return [
-    concurrency && `${number(concurrency)} at once${each("concurrency")}`,
-    rate_limit && `${number(rate_limit.count)} per ${length(rate_limit.per)}${each("rate_limit")}`,
+    concurrency && `${count(concurrency)} at once${each("concurrency")}`,
+    rate_limit && `${count(rate_limit.count)} per ${length(rate_limit.per)}${each("rate_limit")}`,
+    order && `in order${each("order")}`,
+    debounce && `debounced by ${length(debounce)}`,
     unique_for && `unique for ${length(unique_for)}`,
   ].filter(Boolean);
 }
