@@ -12,6 +12,7 @@ from benchmarks.entrants.erelong_meter import assert_each_ran_once, drain, measu
 from benchmarks.entrants.harness import aws
 from erelong import Cron, Cursor, Limit, Rate
 from erelong.features.schedules import recurring
+from erelong.features.schedules.feature import hand_out
 
 
 class Unique(Work, unique_for=3600): ...
@@ -77,6 +78,19 @@ def cron(count: int) -> None:
     with time_machine.travel(datetime.now(UTC) - timedelta(minutes=1)):
         recurring.enqueue_due()
     recurring.enqueue_due()
+
+
+def schedules(count: int) -> None:
+    """Saving them, and then one tick at which they all fall due."""
+    with time_machine.travel(datetime.now(UTC) - timedelta(minutes=1)):
+        for number in range(count):
+            erelong.schedule(f"user:{number}", Work(number=number), Cron("* * * * *"))
+    hand_out()
+
+
+def reschedule(count: int) -> None:
+    for handle in erelong.enqueue_all([Work(number=n).set(delay=86_400) for n in range(count)]):
+        assert handle.reschedule(delay=0)
 
 
 def chain(count: int) -> None:

@@ -18,6 +18,8 @@ _CASES = {
     "rate": ("`Rate(20, per=1)`", 15),
     "tags": ("A tag on two jobs, one cancelled by it", 20),
     "cron": ("Cron classes: a first tick, then one that is due", 10),
+    "schedules": ("Schedules made at run time: each saved, then one tick", 100),
+    "reschedule": ("`reschedule`, from a day's wait to none", 20),
     "chain": ("A chain's links", 5),
     "batch": ("A batch's members", 100),
     "checkpoints": ("One job's checkpoints", 20),

@@ -1,6 +1,7 @@
 """The schedule. It skips the minutes in which the scheduler would find nothing, so years pass."""
 
 from erelong.engine.recovery import sweeper
+from erelong.model.document import Lane
 from erelong.util.clock import DAY, MINUTE, SECOND
 from simulation import lambdas
 
@@ -16,6 +17,7 @@ class Ticks:
         self._world, self._kernel = world, world.kernel
         duties = sweeper.duties()
         self._grace = {lane: one.grace for one in duties if not one.every for lane in one.lanes}
+        self._grace[Lane.SCHEDULES] = 0
         self._every = {lane: one.every for one in duties if one.every for lane in one.lanes}
         self._changed_at = 0  # when a job was last blocked, or a release last deployed
         self._next = None

@@ -8,7 +8,7 @@ from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import current, registry
 from erelong.features.schedules import stored, ticks
 from erelong.features.schedules.stored import StoredSchedule
-from erelong.model.errors import ErelongError, InvalidJob, RecordNotFound
+from erelong.model.errors import ErelongError, InvalidJob, RecordNotFound, ServiceError
 from erelong.model.record import Extension
 from erelong.store import ledger
 from erelong.util import clock, ids, threads
@@ -42,7 +42,7 @@ def fire(names: Sequence[str]) -> None:
             else:
                 skipped.append(schedule)
         except Exception as error:
-            errors.append(_naming(schedule, error))
+            errors.append(error if isinstance(error, ServiceError) else _naming(schedule, error))
     receipts = ticks.enqueue([draft for _, draft in due])
     accepted = [one for (one, _), receipt in zip(due, receipts, strict=True) if not receipt.error]
     threads.each(lambda schedule: _advance(schedule, now), accepted + skipped)
