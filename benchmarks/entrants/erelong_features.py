@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 import time_machine
 
@@ -11,8 +12,7 @@ from benchmarks.entrants.erelong_jobs import Work
 from benchmarks.entrants.erelong_meter import assert_each_ran_once, drain, measured, reading
 from benchmarks.entrants.harness import aws
 from erelong import Cron, Cursor, Limit, Rate
-from erelong.features.schedules import recurring
-from erelong.features.schedules.feature import hand_out
+from erelong.features.schedules import feature, recurring
 
 
 class Unique(Work, unique_for=3600): ...
@@ -85,7 +85,8 @@ def schedules(count: int) -> None:
     with time_machine.travel(datetime.now(UTC) - timedelta(minutes=1)):
         for number in range(count):
             erelong.schedule(f"user:{number}", Work(number=number), Cron("* * * * *"))
-    hand_out()
+    with mock.patch.object(feature, "_QUEUES", ("default",)):  # the one queue that is served here
+        feature.hand_out()
 
 
 def reschedule(count: int) -> None:

@@ -82,6 +82,17 @@ def test_the_jobs_fixture_sees_ticks_within_a_bound(jobs):
     jobs.assert_performed(count=3)
 
 
+def test_the_inline_adapter_sets_its_timer_for_the_next_tick():
+    adapter = MemoryAdapter(inline=True)
+    with backend.using(adapter.backend), clock.skipping():
+        schedule("a", Digest(user=1), HOURLY)
+        assert adapter._timer.interval == 30 * 60
+        clock.skip_to(clock.now() + 30 * clock.MINUTE)
+        adapter._timer.function()
+        adapter._timer.cancel()
+    assert hours() == [(1, 1)]
+
+
 def test_an_edit_or_a_removal_calls_off_the_ticks_that_wait(stack):
     stack.poller("default").enabled = False
     for user, key in enumerate(("edited", "removed", "same", "restored")):
@@ -155,12 +166,16 @@ def test_a_renamed_class_runs_and_one_that_no_longer_fits_alerts(stack):
     assert "hunter2" not in alerts + str(schedules())
 
 
-def test_a_hook_that_raises_alerts_and_stops_no_other_schedule(stack):
-    class Broken(Digest):
-        def before_enqueue(self):
-            raise KeyError(self.token)
+@pytest.mark.parametrize("name", ["before_enqueue", "around_enqueue"])
+def test_a_hook_that_raises_alerts_and_stops_no_other_schedule(stack, name):
+    def hook(job):
+        raise KeyError(job.token)
 
-    schedule("broken", Broken(user=1, token="hunter2-hunter2"), NINE)
+    def around(job):
+        yield hook(job)
+
+    broken = type("Broken", (Digest,), {name: hook if name == "before_enqueue" else around})
+    schedule("broken", broken(user=1, token="hunter2-hunter2"), NINE)
     schedule("sound", Digest(user=2), NINE)
     stack.travel(DAY)
     assert [user for user, _ in ran] == [2]

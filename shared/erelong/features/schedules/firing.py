@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from erelong.engine.enqueue import drafts
 from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import current, registry
+from erelong.execution.spec import spec_of
 from erelong.features.schedules import stored, ticks
 from erelong.features.schedules.stored import StoredSchedule
+from erelong.model.directives import Halt
 from erelong.model.errors import ErelongError, InvalidJob, RecordNotFound, ServiceError
 from erelong.model.record import Extension
 from erelong.store import ledger
@@ -32,22 +34,31 @@ def fire(names: Sequence[str]) -> None:
         lambda name: ledger.get_if_readable(StoredSchedule, stored.key_for(name)), names
     )
     now = clock.now()
-    skipped, due, errors = [], [], []
+    done, together, errors = [], [], []
     # One at a time, since loading a job may open a database connection for each thread.
     for schedule in (one for one in found if one and 0 < one.next_at <= now):
         try:
-            if draft := _draft(schedule, now):
-                drafts.check_queues([draft])
-                due.append((schedule, draft))
-            else:
-                skipped.append(schedule)
+            draft = _draft(schedule, now)
+            drafts.check_queues([draft] if draft else [])
+            if draft and draft.job is not None and spec_of(draft.job).hooks.around_enqueue:
+                _enqueue_alone(draft)  # since its hook could refuse the others too
+            elif draft:
+                together.append((schedule, draft))
+                continue
+            done.append(schedule)
         except Exception as error:
             errors.append(error if isinstance(error, ServiceError) else _naming(schedule, error))
-    receipts = ticks.enqueue([draft for _, draft in due])
-    accepted = [one for (one, _), receipt in zip(due, receipts, strict=True) if not receipt.error]
-    threads.each(lambda schedule: _advance(schedule, now), accepted + skipped)
+    receipts = ticks.enqueue([draft for _, draft in together])
+    done += [one for (one, _), receipt in zip(together, receipts, strict=True) if not receipt.error]
+    threads.each(lambda schedule: _advance(schedule, now), done)
     for failed in (*errors, *(receipt.error for receipt in receipts if receipt.error)):
         raise failed
+
+
+def _enqueue_alone(draft: Draft) -> None:
+    with contextlib.suppress(Halt):
+        if error := ticks.enqueue([draft])[0].error:
+            raise error
 
 
 def _draft(schedule: StoredSchedule, now: int) -> Draft | None:
