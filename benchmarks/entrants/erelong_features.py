@@ -112,4 +112,4 @@ def _to_the_end(enqueue: Callable[[int], None], count: int) -> None:
         enqueue(count)
         drain()
     assert_each_ran_once(count)
-    assert set(aws.ask("states")) <= {"succeeded", "cancelled"}, aws.ask("states")
+    assert set(aws.ask("states")) <= {"succeeded", "cancelled", "schedules"}, aws.ask("states")

@@ -162,3 +162,18 @@ def test_each_step_of_a_life_is_told_once_with_no_json_and_no_escapes(stack, cap
     assert said[2].count('File "') == 1
     assert "\x1b" not in "".join(said)
     assert capsys.readouterr().out == ""
+
+
+def test_a_task_is_reloaded_as_a_class_is(stack, project):
+    source = "import erelong\n@erelong.task\ndef shout(word: str) -> str:\n    return word + {!r}\n"
+    project.save("shop_jobs/tasks.py", source.format("!"))
+    project.reloader.start()
+    handle = sys.modules["shop_jobs.tasks"].shout.enqueue("hey")
+
+    project.save("shop_jobs/tasks.py", source.format("!!"))
+    assert project.reloader.check()
+    assert handle.result() == "hey!!"
+
+    project.save("shop_jobs/tasks.py", "")
+    assert project.reloader.check()
+    assert registry.find("shout") is None
