@@ -3,6 +3,7 @@
 from erelong.engine import extensions
 from erelong.features.concurrency.feature import Concurrency
 from erelong.features.rate_limit.feature import RateLimit
+from erelong.features.schedules.feature import Schedules
 from erelong.features.schedules.recurring import Recurring
 from erelong.features.steps.feature import Steps
 from erelong.features.tags import Tags
@@ -10,6 +11,7 @@ from erelong.features.unique import Unique
 from erelong.features.workflows.feature import Workflows
 
 extensions.features[:] = [
+    Schedules(),  # first, so that a tick that is called off takes no slot and no turn
     Unique(),
     Workflows(),
     Steps(),

@@ -58,6 +58,18 @@ def test_a_retry_moves_and_a_running_or_cancelled_job_does_not(stack):
     assert [at - began for _, at in ran] == [timedelta(0), timedelta(seconds=60)]
 
 
+def test_a_sleep_is_not_cut_short(jobs):
+    class Sleeper(Job):
+        def perform(self):
+            erelong.sleep("rest", HOUR)
+
+    handle = Sleeper().enqueue()
+    jobs.perform_enqueued(within=0)
+    assert handle.reschedule(delay=0) is False
+    jobs.perform_enqueued(within=HOUR / 2)
+    assert handle.status().state == "scheduled"
+
+
 def test_a_class_deadline_counts_from_the_new_time(jobs):
     class Prompt(Remind, deadline=60): ...
 

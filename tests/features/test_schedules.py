@@ -110,6 +110,19 @@ def test_an_edit_or_a_removal_calls_off_the_ticks_that_wait(stack):
     assert sorted(hours()) == [(2, 1), (2, 2), (3, 2), (10, 2)]
 
 
+def test_a_job_that_has_begun_outlives_its_schedule(jobs):
+    class Drip(Digest):
+        def perform(self):
+            erelong.sleep("rest", HOUR / 2)
+            super().perform()
+
+    schedule("a", Drip(user=1), HOURLY)
+    jobs.perform_enqueued(within=timedelta(minutes=40))
+    unschedule("a")
+    jobs.perform_enqueued(within=DAY)
+    assert hours() == [(1, 1)]
+
+
 def test_after_an_outage_only_the_latest_tick_runs_and_a_repeat_runs_nothing(jobs):
     schedule("a", Digest(user=1), HOURLY)
     schedule("b", Digest(user=2), HOURLY, until=START + 2 * HOUR)

@@ -3,11 +3,11 @@
 import os
 
 from erelong.engine.enqueue import drafts
+from erelong.engine.extensions import Feature
 from erelong.execution import registry, scopes
 from erelong.execution.rules import Cron
 from erelong.execution.spec import Spec
 from erelong.features.schedules import ticks
-from erelong.features.schedules.feature import Schedules
 from erelong.model.document import Document, Key
 from erelong.store import ledger
 from erelong.util import clock, threads
@@ -22,9 +22,8 @@ class Recurrence(Document, frozen=True, kw_only=True):
         return Key("cron", self.job)
 
 
-class Recurring(Schedules):
+class Recurring(Feature):
     def on_tick(self) -> None:
-        super().on_tick()
         enqueue_due(enabled=os.environ.get("ERELONG_RECURRING_JOBS") == "enabled")
 
 
