@@ -15,6 +15,7 @@ from erelong import Job, Limit, State, current_job, enqueue_all
 from erelong.execution import timeouts
 from erelong.testing import capture_jobs, local_stack
 from erelong.util import clock
+from processes import eventually
 
 seen = []
 released = threading.Event()
@@ -127,6 +128,38 @@ def test_a_job_that_swallows_every_interrupt_does_not_hang_a_test(stack, monkeyp
     assert history(handle) == (State.DEAD, 1, ["JobTimeout"])
 
 
+async def swallows_cancellation(attempt):
+    while not released.is_set():
+        try:
+            with contextlib.suppress(BaseException):
+                seen.append(attempt)
+                await asyncio.sleep(0.01)
+        except BaseException:
+            continue
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+@pytest.mark.parametrize("tasks", [0, 3])
+def test_an_evicted_async_job_does_not_run_beside_its_retry(stack, monkeypatch, isolated, tasks):
+    monkeypatch.setattr(timeouts, "GRACE", 0.1)
+    loops = []
+
+    class Swallows(Job, timeout=0.5, backoff=1, isolated=isolated):
+        async def perform(self):
+            loops.append(asyncio.get_running_loop())
+            if current_job().attempt == 1:
+                started = [asyncio.create_task(swallows_cancellation(1)) for _ in range(tasks)]
+                await (asyncio.wait(started) if started else swallows_cancellation(1))
+            else:
+                seen.clear()
+                await asyncio.sleep(0.05)
+
+    handle = Swallows().enqueue()
+    stack.travel(600)
+    assert (history(handle), seen) == ((State.SUCCEEDED, 2, ["JobTimeout"]), [])
+    assert loops[0] is loops[1]  # so the application's async clients still work
+
+
 def test_a_stalled_read_does_not_hold_up_the_rest_of_the_batch(stack):
     class Releases(Job):
         def perform(self):
@@ -227,9 +260,15 @@ def test_a_job_is_not_charged_for_the_time_that_another_blocks_the_loop(stack):
 def test_async_jobs_go_on_after_one_has_blocked_the_loop_for_good(stack, monkeypatch):
     monkeypatch.setattr(timeouts, "GRACE", 0.1)
 
+    loops, blocked = [], threading.Lock()
+    blocked.acquire()
+
     class Stuck(Job, timeout=0.3, max_attempts=1):
         async def perform(self):
-            released.wait()
+            loops.append(asyncio.get_running_loop())
+            with contextlib.suppress(BaseException):
+                blocked.acquire()
+            await swallows_cancellation(1)
 
     class Later(Job, timeout=5):
         async def perform(self): ...
@@ -239,11 +278,13 @@ def test_async_jobs_go_on_after_one_has_blocked_the_loop_for_good(stack, monkeyp
     later = Later().enqueue()
     stack.drain()
     assert (history(stuck)[2], history(later)) == (["JobTimeout"], (State.SUCCEEDED, 1, []))
+    blocked.release()
+    eventually(loops[0].is_closed, 10)
 
 
 @pytest.mark.parametrize(("isolated", "at_once"), [(True, 10), (False, 1)])
 def test_a_job_can_run_alone_on_the_main_thread(isolated, at_once):
-    db = sqlite3.connect(":memory:")
+    db, seen = sqlite3.connect(":memory:"), []
 
     class Legacy(Job, isolated=isolated):
         def perform(self):

@@ -53,7 +53,7 @@ class Awaited:
             context.run(prepare)
         before = dict(context)
         outer, self._interrupter.delegate = self._interrupter.delegate, self._interrupt
-        self._interrupter.awaited = self._pending
+        self._interrupter.awaited, self._interrupter.evict_tasks = self._pending, self._evict
         if self._borrows:
             self._shared.borrow()
         try:
@@ -67,6 +67,7 @@ class Awaited:
             if self._borrows:
                 self._shared.give_back()
             self._interrupter.delegate, self._interrupter.awaited = outer, None
+            self._interrupter.evict_tasks = None
         for variable, value in context.items():  # so that `perform` sees what a hook has set
             if variable not in before or before[variable] is not value:
                 variable.set(value)
@@ -158,6 +159,11 @@ class Awaited:
             self._interrupter.raise_in(self._shared.thread, insist, self._is_on_the_loop)
         elif self._unanswered > _BLOCKED and _owners.get(self._task_on_the_loop()):
             self._interrupter.held_up = True
+
+    def _evict(self) -> None:
+        from erelong.execution import unblocking
+
+        self._loop.call_soon_threadsafe(unblocking.evict_tasks, self.tasks)
 
     def _is_on_the_loop(self) -> bool:
         return self._task_on_the_loop() in self.tasks

@@ -14,6 +14,7 @@ class EventLoop:
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
         self.thread = 0  # the one that is running it
+        self.users: list[int] = []  # the threads that are waiting for a coroutine on it
         self._turn = threading.Lock()
         self._unwanted = threading.Event()
         self._unwanted.set()
@@ -43,6 +44,15 @@ class EventLoop:
         self.loop.close()
         self.give_back()
 
+    def retire(self) -> None:
+        """Called on the loop. It closes once the jobs that are still on it have ended."""
+        if self.users:
+            self.loop.call_later(0.05, self.retire)
+            return
+        for task in asyncio.all_tasks(self.loop):  # those of libraries
+            task.cancel()
+        self.loop.call_later(0.05, threading.Thread(target=self.close, daemon=True).start)
+
     def _keep_running(self) -> None:
         while self._unwanted.wait() and not self.loop.is_closed():
             with self._turn, contextlib.suppress(BaseException):  # no job may end this thread
@@ -61,7 +71,11 @@ def available() -> Iterator[EventLoop]:
         with _lock:
             shared = _loops[pid] = _loops.get(pid) or EventLoop()
     if running() is not shared.loop and not _held.get():
-        yield shared
+        shared.users.append(thread := threading.get_ident())
+        try:
+            yield shared
+        finally:
+            shared.users.remove(thread)
         return
     token = _held.set(True)
     try:
@@ -77,7 +91,10 @@ def drop_if_blocked() -> None:
         answered = threading.Event()
         shared.loop.call_soon_threadsafe(answered.set)
         if not answered.wait(1):
-            _loops.pop(os.getpid(), None)
+            with _lock:
+                if _loops.get(os.getpid()) is shared:  # another batch may have dropped it
+                    del _loops[os.getpid()]
+                    shared.loop.call_soon_threadsafe(shared.retire)
 
 
 def running() -> asyncio.AbstractEventLoop | None:

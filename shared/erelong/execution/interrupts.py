@@ -32,6 +32,7 @@ class Interrupter:
         self.thread: int | None = None  # while the call runs
         self.delegate: Callable[[bool], None] | None = None  # stops what the thread is waiting for
         self.awaited: object = None  # the coroutine that the thread is waiting for
+        self.evict_tasks: Callable[[], None] | None = None  # forces that coroutine off its loop
         self.held_up = False  # another job was blocking the event loop
         self.raised = 0
         self.wanted = False

@@ -66,7 +66,11 @@ class Call(Generic[R]):
         return False
 
     def evict(self) -> None:
-        """For a process that must live on, and so needs its main thread back at any price."""
+        """For a process that must live on, and so needs its loop and main thread back."""
+        if evict_tasks := self._interrupter.evict_tasks:
+            evict_tasks()
+            if self._task.wait(_PATIENCE):
+                return
         for _ in range(_EVICTIONS):
             self._interrupter.evict()
             if self._task.wait(_SHORTEST_PAUSE):
@@ -84,10 +88,9 @@ def run(work: Callable[[], R], seconds: float, spawn: threads.Spawn | None = Non
 
 
 def _where(interrupter: interrupts.Interrupter) -> str:
-    frames, awaited = [], interrupter.awaited
-    while frame := getattr(awaited, "cr_frame", None):
-        frames.append((frame, frame.f_lineno))
-        awaited = getattr(awaited, "cr_await", None)
+    from erelong.execution import unblocking
+
+    frames = [(one, one.f_lineno) for one in unblocking.awaiting_frames(interrupter.awaited)]
     top = sys._current_frames().get(interrupter.thread or 0)
     innermost_first = frames[::-1] or (traceback.walk_stack(top) if top else ())
     places = traceback.StackSummary.extract(innermost_first, limit=3, lookup_lines=False)

@@ -16,6 +16,7 @@ from erelong.model.directives import Interrupted
 T = TypeVar("T")
 
 _READS = {"recv", "recv_into", "recvfrom"}
+_AGAIN = 0.01  # seconds between tries at evicting tasks
 
 
 def end_blocking_call(frame: FrameType) -> None:
@@ -35,22 +36,49 @@ def end_blocking_call(frame: FrameType) -> None:
 
 
 def evict(start: CodeType, top: FrameType | None) -> None:
-    """In a signal handler: get out of the call that `start` made, though it catches everything.
-
-    A trace function raises again on the next line, until that line is outside every `try`.
-    """
+    """In a signal handler: get out of the call that `start` made, though it catches everything."""
     frames = _stack(top)
     inside = list(takewhile(lambda frame: frame.f_code is not start, frames))
     if len(inside) == len(frames) or not inside or _package(inside[0]) == "erelong":
         return
-    theirs = [f for f in inside if _package(f) not in ("erelong", *sys.stdlib_module_names)]
+    raise _trap(inside)
+
+
+def evict_tasks(tasks: "set[asyncio.Task[Any]]") -> None:
+    """On their loop: end tasks that swallow every cancellation."""
+    tracer, thread = sys.gettrace(), threading.get_ident()
+
+    def again() -> None:
+        if threading.get_ident() == thread:  # the main thread may have given the loop back
+            sys.settrace(tracer)
+        evict_tasks(tasks)
+
+    if tasks:
+        for task in tasks:
+            _trap(awaiting_frames(task.get_coro()))
+            task.cancel()
+        asyncio.get_running_loop().call_later(_AGAIN, again)
+
+
+def awaiting_frames(coroutine: object) -> list[FrameType]:
+    """A suspended coroutine's frame and those that it awaits, the outermost first."""
+    frames = []
+    while frame := getattr(coroutine, "cr_frame", None):
+        frames.append(frame)
+        coroutine = getattr(coroutine, "cr_await", None)
+    return frames
+
+
+def _trap(frames: list[FrameType]) -> type[Interrupted]:
+    """Have a trace function raise on each next line, until that line is outside every `try`."""
+    theirs = {f for f in frames if _package(f) not in ("erelong", *sys.stdlib_module_names)}
 
     class Evicted(Interrupted):
         def __del__(self) -> None:  # it was swallowed, and Python drops a tracer that has raised
-            trace()
+            trace(theirs.intersection(_stack(sys._getframe())))
 
-    def trace() -> None:
-        for frame in set(theirs).intersection(_stack(sys._getframe())):
+    def trace(traced: set[FrameType]) -> None:
+        for frame in traced:
             sys.settrace(lambda *_: None)
             frame.f_trace = raise_again
 
@@ -59,8 +87,8 @@ def evict(start: CodeType, top: FrameType | None) -> None:
             raise Evicted
         return raise_again
 
-    trace()
-    raise Evicted
+    trace(theirs)
+    return Evicted
 
 
 def _stack(top: FrameType | None) -> list[FrameType]:
