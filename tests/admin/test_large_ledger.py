@@ -135,4 +135,5 @@ def test_a_count_says_when_it_is_capped(table):
 
 def test_a_bulk_action_reads_only_the_records_that_match(table):
     done = bulk.apply(Action.REDRIVE, wanted=Filter(job="Rare"), dry_run=True)["done"]
-    assert len(done) == table.cost()["records"] == len(table.rows) // 1000
+    assert len(done) == len(table.rows) // 1000
+    assert table.cost()["records"] == len(done) + 1  # and whether their queue is paused

@@ -215,3 +215,30 @@ def test_a_deploy_that_undoes_a_pause_is_noticed(stack, cli):
 
 def test_an_unknown_queue_is_not_paused(cli):
     assert "Did you mean 'default'?" in cli("pause", "defualt", code=2).stderr
+
+
+def test_the_question_and_the_report_name_what_else_goes(stack, cli):
+    erelong.chain(Send().set(delay=600, tags=["t"]), Send(), Send()).enqueue()
+    result = cli("cancel", "--tag=t", stdin="y\n")
+    assert "Found 1 Send. This also cancels 2 other jobs: 2 Send." in result.stderr
+    assert "Cancelled 1 job.\nThis also cancelled 2 other jobs: 2 Send." in result.stdout
+
+
+def test_a_delete_that_misses_because_of_its_default_state_says_so(stack, cli):
+    Send().enqueue(delay=60, tags=["user:1"])
+    said = cli("delete", "--tag=user:1", "--yes", code=1).stderr
+    assert "No dead job matches. Jobs that match are scheduled. Name one with --state." in said
+    assert cli("delete", "--tag=user:2", "--yes").stderr == ""
+
+
+def test_an_interrupt_reports_what_was_done(stack, cli, monkeypatch):
+    handles = erelong.enqueue_all([Send().set(delay=600) for _ in range(3)])
+
+    def interrupt(seconds):
+        if seconds:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(clock, "sleep", interrupt)
+    result = cli("cancel", "--all", "--rate=1", "--yes", code=1)
+    assert "Cancelled 1 job." in result.stdout
+    assert states(handles).count(State.CANCELLED) == 1

@@ -12,7 +12,6 @@ import pytest
 from typer.testing import CliRunner
 
 import erelong
-from dashboards import serving
 from erelong import Job, Sensitive, State, dashboard, enqueue_all
 from erelong.cli.app import load
 from erelong.dashboard import api, form
@@ -36,18 +35,13 @@ class Pay(Job, max_attempts=2, backoff=60):
 
 
 @pytest.fixture
-def server(stack):
-    ran.clear()
-    with serving(stack) as running:
-        yield running
-
-
-@pytest.fixture
 def ask(server):
     """A request as the page makes it, but for `headers`. None leaves a header out."""
+    ran.clear()
 
     def request(path, body=None, method=None, **headers):
         usual = {"Origin": server.url, "Content-Type": "application/json"}
+        usual["Authorization"] = f"Bearer {server.secret}"
         sent = {**usual, **{name.replace("_", "-"): value for name, value in headers.items()}}
         connection = http.client.HTTPConnection(*server.server_address)
         connection.request(
@@ -69,6 +63,14 @@ def test_it_listens_on_loopback_only(server):
     assert server.socket.getsockname()[0] == "127.0.0.1"
 
 
+def test_every_route_needs_the_secret_of_this_run(ask, server):
+    with dashboard.server(0) as other:
+        wrong = [None, "Bearer ", "Bearer ü", f"Bearer {other.secret}"]
+    for method, path in api.ROUTES:
+        assert {ask(path, method=method, Authorization=one).status for one in wrong} == {401}
+    assert server.secret not in ask("/", Authorization=None).text
+
+
 def test_another_website_can_neither_read_nor_act(ask, server):
     handle = Pay().enqueue(delay=60)
     cancel, port = {"action": "cancel", "ids": [handle.id]}, server.server_address[1]
@@ -84,16 +86,16 @@ def test_another_website_can_neither_read_nor_act(ask, server):
         {"Origin": None, "Sec_Fetch_Site": "same-site"},
     ]:
         assert ask(f"/api/job?id={handle.id}", **headers).status == 403, headers
-        assert ask("/api/act", cancel, **headers).status == 403, headers
+        assert ask("/api/plan", cancel, **headers).status == 403, headers
     assert ask("/", **rebound).status == 403
-    assert ask("/api/act", cancel, Origin=None).status == 403
-    assert ask("/api/act", cancel, Content_Type="text/plain").status == 403
-    assert ask(f"/api/act?action=cancel&ids={handle.id}").status == 404
-    assert "Access-Control-Allow-Origin" not in ask("/api/act", method="OPTIONS").headers
+    assert ask("/api/plan", cancel, Origin=None).status == 403
+    assert ask("/api/plan", cancel, Content_Type="text/plain").status == 403
+    assert ask(f"/api/plan?action=cancel&ids={handle.id}").status == 404
+    assert "Access-Control-Allow-Origin" not in ask("/api/plan", method="OPTIONS").headers
     assert handle.status().state is State.SCHEDULED
 
     tunnel = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
-    assert ask("/api/act", cancel, **tunnel).json()["done"] == [handle.id]
+    assert ask("/api/plan", cancel, **tunnel).json()["count"] == 1
 
 
 def test_a_link_from_elsewhere_opens_the_page_which_cannot_be_framed(ask):
@@ -134,19 +136,19 @@ def test_mistakes_are_answered_with_their_cause_and_change_nothing(ask, stack):
         ("/api/jobs?state=zombie", None, 400, "state is one of"),
         ("/api/jobs?since=lately", None, 400, "two hours ago"),
         ("/api/chart?span=year", None, 400, "span is one of"),
-        ("/api/act", b"{", 400, "truncated"),
-        ("/api/act", b'{"ids": ["\xff"]}', 400, "UTF-8"),
-        ("/api/act", {"action": "cancel"}, 400, "give ids or a filter"),
-        ("/api/act", {"action": "cancel", "filter": {"tag": ""}}, 400, "tag"),
+        ("/api/plan", b"{", 400, "truncated"),
+        ("/api/plan", b'{"ids": ["\xff"]}', 400, "UTF-8"),
+        ("/api/plan", {"action": "cancel"}, 400, "give ids or a filter"),
+        ("/api/plan", {"action": "cancel", "filter": {"tag": ""}}, 400, "tag"),
         ("/api/queue", {"queue": "hihg", "paused": True}, 400, "Did you mean 'high'"),
         ("/api/enqueue", {"job": "Pya"}, 400, "Pya"),
         ("/api/enqueue", {"job": "Pay", "delay": "-5"}, 400, "such as 30s"),
-        ("/api/enqueue", {"job": "Pay", "fields": {"order": "1,000"}}, 400, "'order'"),
+        ("/api/enqueue", {"job": "Pay", "fields": {"order": "1,000"}}, 400, "order: Write"),
         ("/api/enqueue", {"job": "Pay", "fields": {"order": "1.5"}}, 400, "order"),
     ]:
         reply = ask(path, body)
         assert (reply.status, cause in reply.json()["detail"]) == (status, True), reply.text
-    assert ask("/api/act", b"", Content_Length=str(10**8)).status == 413
+    assert ask("/api/plan", b"", Content_Length=str(10**8)).status == 413
     assert [job["id"] for job in ask("/api/jobs?state=scheduled").json()["jobs"]] == [waiting.id]
     stack.drain()
     assert ran == []
@@ -170,7 +172,7 @@ def test_numbers_go_in_and_come_back_digit_for_digit(ask, stack):
 
 @pytest.mark.parametrize("typed", ["90", " 90s ", "1m 30s", "1.5M"])
 def test_a_delay_is_read_as_people_type_it(typed):
-    assert form.job(json.dumps({"job": "Pay", "delay": typed}).encode())["delay"] == 90
+    assert form.job(form.Form("Pay", delay=typed))["delay"] == 90
 
 
 def test_the_chart_counts_each_attempt_in_its_own_minute(ask, stack):
@@ -209,7 +211,7 @@ def test_the_command_serves_the_stack_until_it_is_interrupted(stack, monkeypatch
     monkeypatch.setattr(dashboard.serving.Server, "service_actions", interrupt)
     result = CliRunner().invoke(load(), ["dashboard", "--port", "0"])
     assert result.exit_code == 0
-    assert re.search(r"for local is at http://127\.0\.0\.1:[1-9]", result.output)
+    assert re.search(r"for local is at http://127\.0\.0\.1:[1-9]\d+/\?token=\S{40}", result.output)
 
 
 def test_a_port_in_use_is_named(server):

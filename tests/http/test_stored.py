@@ -4,6 +4,7 @@ import json
 
 import erelong
 from erelong import Job, Sensitive, State
+from erelong.admin import queues
 from erelong.engine import actions
 from erelong.http import stored
 from erelong.util import clock
@@ -99,9 +100,9 @@ def test_a_long_redrive_stops_in_time_and_goes_on_without_taking_a_job_twice(sta
     stack.travel(1)
     real = actions.redrive
 
-    def slowly(record):
+    def slowly(*given):
         clock.sleep(stored._SECONDS)
-        return real(record)
+        return real(*given)
 
     monkeypatch.setattr(actions, "redrive", slowly)
     monkeypatch.setattr("erelong.admin.bulk._STEP", 2)
@@ -117,3 +118,25 @@ def test_an_outage_is_a_503_that_gives_nothing_away(stack, faults):
     faults.fail("GetItem")
     reply = stack.request("GET", "/jobs/abc")
     assert (reply.status, b"injected" in reply.body) == (503, False)
+
+
+def test_a_cancel_says_what_else_goes_and_a_dry_run_only_says_it(stack):
+    first, *rest = erelong.chain(Fragile().set(delay=60), Fragile(), Fragile()).enqueue().links
+    preview = stack.request("DELETE", f"/jobs/{first.id}?dry_run=true").json()
+    assert (preview["state"], first.status().state) == ("scheduled", State.SCHEDULED)
+    assert stack.request("DELETE", f"/jobs/{first.id}?dryrun=true").status == 422
+    answer = stack.request("DELETE", f"/jobs/{first.id}").json()
+    assert answer["also_cancelled"] == preview["also_cancelled"]
+    assert answer["also_cancelled"]["by_class"] == {"Fragile": 2}
+    stack.drain()
+    assert {handle.status().state for handle in rest} == {State.CANCELLED}
+
+
+def test_a_redrive_that_is_cut_short_reports_what_it_did(stack, faults):
+    handle = Fragile().enqueue()
+    stack.drain()
+    queues.pause("default")
+    faults.fail("GetQueueAttributes", times=100)  # as it turns to the dead-letter queue
+    answer = redrive(stack, all=True).json()
+    assert (answer["redriven"], answer["more"]) == ([handle.id], True)
+    assert "default is paused" in answer["warnings"][0]

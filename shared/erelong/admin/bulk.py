@@ -1,14 +1,18 @@
 """One action on many jobs."""
 
-from collections.abc import Callable, Iterator, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from erelong.admin import queries
+from erelong.admin.delays import Delays
 from erelong.admin.queries import Filter
+from erelong.engine import actions, dependents
 from erelong.engine.actions import Action
 from erelong.engine.recovery import draining
-from erelong.model.errors import ErelongError, InvalidJob
+from erelong.features.workflows import batches
+from erelong.model.errors import ErelongError, InvalidJob, ServiceError
 from erelong.model.record import UNREADABLE, Record
 from erelong.model.states import State
 from erelong.store import backend
@@ -32,33 +36,41 @@ def apply(
     wanted: Filter | None = None,
     *,
     dry_run: bool = False,
-    rate: float | None = None,
     seconds: float | None = None,
-    progress: Callable[[int], object] | None = None,
 ) -> dict[str, Any]:
     """Act on the jobs with these ids or, with none, on all that `wanted` matches.
 
-    Returns the ids in `done`, and `failed` and `skipped` with a reason for each id. At most `rate`
-    jobs are changed a second. After `seconds` it stops with `more` set: call it again.
+    Returns the ids in `done`, and `failed` and `skipped` with a reason for each id, and
+    `warnings`. After `seconds` it stops with `more` set: call it again.
     """
     stop_at = None if seconds is None else clock.now() + clock.span(seconds)
-    run = _Run(action, dry_run=dry_run, rate=rate, stop_at=stop_at, progress=progress)
-    run.over([job_id.strip() for job_id in job_ids], wanted)
-    return {"done": run.done, "failed": run.failed, "skipped": run.skipped, "more": run.more}
+    run = Run(action, dry_run=dry_run, stop_at=stop_at)
+    try:
+        run.over(job_ids, wanted)
+    except ServiceError:
+        if stop_at is None or dry_run or not run.done:
+            raise
+        run.more = True  # an error would hide what has been done
+    return run.report()
 
 
 @dataclass
-class _Run:
+class Run:
     action: Action
     dry_run: bool = False
     rate: float | None = None  # jobs a second
     stop_at: int | None = None
+    most: int | None = None  # it stops once it has done so many
     progress: Callable[[int], object] | None = None  # told how many more have been dealt with
+    saw: Callable[[Record], object] | None = None  # told of each job that it is about to change
+    counted: Mapping[str, Record] = field(default_factory=dict)  # as an earlier run saw them
 
     done: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)  # with the reasons
     skipped: dict[str, str] = field(default_factory=dict)  # matched a filter, and were left alone
-    more: bool = False  # time ran out
+    stopping: list[str] = field(default_factory=list)  # too late to cancel, but not to be retried
+    more: bool = False  # it stopped before the end
+    _delays: Delays = field(default_factory=Delays)
     _seen: set[str] = field(default_factory=set)
     _next_at: int = 0
 
@@ -68,15 +80,25 @@ class _Run:
             raise InvalidJob(f"Say which jobs to {self.action}: give ids or a filter.")
         backend.current()  # a stack that cannot be reached is one error, not one for each job
         wanted = wanted or Filter()
-        if job_ids:
-            self._take(list(dict.fromkeys(job_ids)), wanted)
+        named = list(dict.fromkeys(job_id.strip() for job_id in job_ids))
+        if named:
+            self._take(named, wanted)
         else:
             for records in self._matching(wanted):
                 if self._late():
                     return
                 self._take([record for record in records if self._picks(record)], wanted)
-        if self.action is Action.REDRIVE and not self.more and (self.failed or not job_ids):
-            self._drain_dead_letters(set(self.failed) if job_ids else None, wanted)
+        if self.action is not Action.REDRIVE or self.more:
+            return
+        if not named:
+            self._drain_dead_letters(None, wanted)
+        elif missed := self.failed.keys() & named:
+            with contextlib.suppress(ServiceError):  # they stay failed, and the rest is reported
+                self._drain_dead_letters(missed, wanted)
+
+    def report(self) -> dict[str, Any]:
+        outcomes = {"done": self.done, "failed": self.failed, "skipped": self.skipped}
+        return {**outcomes, "more": self.more, "warnings": self._delays.sentences()}
 
     def _matching(self, wanted: Filter) -> Iterator[list[Record]]:
         if self.action is Action.REDRIVE:  # one that dies again meanwhile is left dead
@@ -88,6 +110,8 @@ class _Run:
         if record.id in self._seen:  # it has moved on to a state that is read later
             return False
         self._seen.add(record.id)
+        if batches.is_start(record):  # a batch is listed, and so counted, once
+            return False
         reason = self.action.refusal(record)
         if self.action is Action.REDRIVE and record.outcome_unknown and record.job != UNREADABLE:
             reason = (
@@ -115,14 +139,30 @@ class _Run:
     def _one(self, job: Record | str, wanted: Filter) -> str:
         try:
             record = queries.find(job) if isinstance(job, str) else job
-            if self.action is Action.CANCEL and record.state is State.CANCELLED:
+            stopped = record.state is State.CANCELLED or dependents.cause(record)
+            if self.action is Action.CANCEL and stopped:
                 return ""
-            reason = self.action.refusal(record)
-            if not reason and not wanted.matches(record):
-                reason = "It does not match the filter."
-            return reason if reason or self.dry_run else self.action.perform(record)
+            if reason := self.action.refusal(record) or self._mismatch(record, wanted):
+                return reason
+            if self.saw:
+                self.saw(record)
+            after = record if self.dry_run else self.action.perform(record, self._delays.unsent)
         except ErelongError as error:
             return str(error)
+        if self.action in (Action.RUN_NOW, Action.REDRIVE):
+            self._delays.due(after)
+        elif self.action is Action.CANCEL and not (self.dry_run or after.state is State.CANCELLED):
+            self.stopping += [after.id] * after.cancelling
+            return actions.too_late(after)
+        return ""
+
+    def _mismatch(self, record: Record, wanted: Filter) -> str:
+        counted = self.counted.get(record.id, record)
+        if counted.redriven_at != record.redriven_at and record.state is State.DEAD:
+            return "It has been redriven since it was counted, and has died again."
+        # Deleting one link of a chain has cancelled the others that were counted with it.
+        ended_here = record.id in self.counted and dependents.cause(record)
+        return "" if ended_here or wanted.matches(record) else "It does not match the filter."
 
     def _drain_dead_letters(self, job_ids: set[str] | None, wanted: Filter) -> None:
         def wakes(record: Record) -> bool:
@@ -139,5 +179,6 @@ class _Run:
             self._next_at = clock.now() + clock.span(jobs / self.rate)
 
     def _late(self) -> bool:
-        self.more = self.stop_at is not None and clock.now() >= self.stop_at
+        full = self.most is not None and len(self.done) >= self.most
+        self.more = full or (self.stop_at is not None and clock.now() >= self.stop_at)
         return self.more

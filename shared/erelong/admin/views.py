@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from erelong.engine import actions, blocking, results
+from erelong.engine import actions, blocking, dependents, results
 from erelong.execution import stored_secrets
 from erelong.model.failure import Failure
 from erelong.model.record import Record
@@ -116,6 +116,7 @@ def _note(record: Record) -> str | None:
     notes = {
         "outcome unknown": record.state is State.DEAD and record.outcome_unknown,
         "will not be retried": record.state is State.RUNNING and record.cancelling,
+        (cause := dependents.cause(record)): cause,
         blocking.reason(record): record.waits_for,
         "its result was not kept": record.result_error,
         "waits for its class to be deployed": waiting and record.unknown_since,

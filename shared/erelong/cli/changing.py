@@ -1,5 +1,6 @@
 """What `cancel`, `run-now`, `redrive` and `delete` share, which is all but their help."""
 
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -7,13 +8,13 @@ import typer
 
 from erelong.admin import bulk, filters, jobs
 from erelong.admin.jobs import Json
+from erelong.admin.plans import STEP, Plan
 from erelong.admin.queries import Filter
 from erelong.cli import asking, mistakes, options, output
 from erelong.cli.stacks import on_stack
 from erelong.engine.actions import Action
 from erelong.model.errors import InvalidJob
 from erelong.store import backend
-from erelong.util import clock
 
 _VERBS = {
     Action.CANCEL: ("Cancel", "Cancelled"),
@@ -54,51 +55,47 @@ def command(action: Action) -> Callable[..., None]:
             raise InvalidJob(
                 f"Say which jobs to {action}: give ids, a filter such as --job, or --all."
             )
-        if ids:
-            report = _apply(action, ids, wanted, rate, dry_run=dry_run)
-        else:
-            report = _by_filter(action, wanted, rate, dry_run=dry_run, ask=not yes)
+        with output.progress("Finding", None) as advance:
+            plan = Plan(action, ids or (), wanted, rate=rate, progress=advance)
+        report, elsewhere = plan.preview(), "" if ids else plan.other_states()
+        if elsewhere:
+            output.tell(elsewhere + " Name one with --state." * (action is Action.DELETE))
+        elif not (ids or plan.ids) and (near := jobs.hint(wanted, bulk.STATES[action])):
+            output.tell(f"No job matches.{near}")
+        if plan.ids and not dry_run:
+            # Ids are exact, so only a person at a terminal is asked, and only if more jobs go.
+            surprise = report["also_cancelled"]["count"] and sys.stdin.isatty()
+            if not yes and (surprise or not ids):
+                _confirm(plan, report, None if ids else wanted)
+            report = _carry_out(plan)
         if as_json:
             output.as_json({**report, "dry_run": dry_run})
         else:
             _print(action, report, dry_run=dry_run)
-        if report["failed"]:
+        # Whoever deletes by tag or tenant must not take "0 jobs" to mean that none is left.
+        remain = elsewhere and action is Action.DELETE and (tag or tenant)
+        if report["failed"] or report["more"] or remain:
             raise typer.Exit(mistakes.FELL_SHORT)
 
     return change
 
 
-def _by_filter(
-    action: Action, wanted: Filter, rate: float | None, *, dry_run: bool, ask: bool
-) -> Json:
-    """Only the jobs that were counted are changed, and only if they still match."""
-    if action is Action.REDRIVE:
-        wanted = wanted._replace(until=min(wanted.until, clock.now()))
-    with output.progress("Finding", None) as advance:
-        plan = bulk.apply(action, (), wanted, dry_run=True, progress=advance)
-    if not (plan["done"] or plan["skipped"]) and (near := jobs.hint(wanted, bulk.STATES[action])):
-        output.tell(f"No job matches.{near}")
-    if dry_run or not plan["done"]:
-        return plan
-    if ask:
-        _confirm(action, len(plan["done"]), wanted)
-    if action is Action.DELETE:
-        wanted = wanted._replace(state=wanted.state or bulk.STATES[action][0])
-    report = _apply(action, plan["done"], wanted, rate, dry_run=False)
-    return {**report, "skipped": plan["skipped"]}
+def _confirm(plan: Plan, preview: Json, wanted: Filter | None) -> None:
+    states = f" ({wanted.state or ' or '.join(bulk.STATES[plan.action])})" if wanted else ""
+    output.tell(" ".join([f"Found {plan.classes()}.", *preview["consequences"]]))
+    count = output.jobs(len(plan.ids))
+    asking.confirm(f"{_VERBS[plan.action][0]} {count}{states} in {backend.current().stack}?")
 
 
-def _confirm(action: Action, count: int, wanted: Filter) -> None:
-    states = wanted.state or " or ".join(bulk.STATES[action])
-    question = f"{_VERBS[action][0]} {output.jobs(count)} ({states}) in {backend.current().stack}?"
-    asking.confirm(question)
-
-
-def _apply(
-    action: Action, ids: list[str], wanted: Filter, rate: float | None, *, dry_run: bool
-) -> Json:
-    with output.progress(_VERBS[action][0], len(ids)) as advance:
-        return bulk.apply(action, ids, wanted, dry_run=dry_run, rate=rate, progress=advance)
+def _carry_out(plan: Plan) -> Json:
+    try:
+        with output.progress(_VERBS[plan.action][0], len(plan.ids)) as advance:
+            while count := plan.step():
+                advance(count)
+    except KeyboardInterrupt:
+        unsure = min(len(plan.ids) - plan.reached, STEP)
+        output.tell(f"Interrupted. Up to {unsure} more than are reported may have been changed.")
+    return plan.report()
 
 
 def _print(action: Action, report: Json, *, dry_run: bool) -> None:
@@ -107,6 +104,8 @@ def _print(action: Action, report: Json, *, dry_run: bool) -> None:
     output.say(f"{f'Would {verb.lower()}' if dry_run else past} {output.jobs(len(done))}.")
     if dry_run:
         _some([[job_id] for job_id in done])
+    for sentence in report["consequences"]:
+        output.say(sentence)
     for outcome in ("skipped", "failed"):
         if reasons := report[outcome]:
             output.say(f"{outcome.capitalize()}: {output.jobs(len(reasons))}.")

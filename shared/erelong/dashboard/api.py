@@ -5,25 +5,18 @@ from typing import Annotated, Any
 
 import msgspec
 
-from erelong.admin import bulk, causes, detail, filters, jobs, producer, queues
+from erelong.admin import causes, detail, filters, jobs, members, producer, queues, schedules
 from erelong.admin.jobs import Json
-from erelong.dashboard import chart, form
-from erelong.engine.actions import Action
+from erelong.admin.views import as_json
+from erelong.dashboard import acting, chart, form, signals
 from erelong.features.workflows.links import GATE
 from erelong.model.states import FINISHED, State
 from erelong.store import backend
 
 Query = dict[str, str]
+_Offset = Annotated[int, msgspec.Meta(ge=0)]
 
 _PAGE = 25
-
-
-class Act(msgspec.Struct, forbid_unknown_fields=True):
-    action: Action
-    ids: list[str] = []
-    filter: dict[str, str] = {}
-    # It answers after this long, so that the page can show progress, and go on or stop.
-    seconds: Annotated[int, msgspec.Meta(ge=1, le=86_400)] = 2
 
 
 class Switch(msgspec.Struct, forbid_unknown_fields=True):
@@ -50,7 +43,20 @@ def _job(query: Query) -> Json:
     facts = job["facts"]
     for values in job["arguments"], facts.get("cursors", {}), facts.get("context", {}):
         values.update({name: _text(value) for name, value in values.items()})
-    return {**job, "result": None if job["result"] is None else _text(job["result"])}
+    for holder, name in (job, "result"), *((one, "value") for one in job["steps"] + job["signals"]):
+        holder[name] = None if holder[name] is None else _text(holder[name])
+    if "batch" in job:
+        start = msgspec.convert(query.get("cursor", "0"), _Offset, strict=False)
+        job["members"] = members.page(job["id"], start, _PAGE, only_dead="only" in query)
+    return job
+
+
+def _schedules(query: Query) -> Json:
+    page = as_json(schedules.listing(query.get("prefix", ""), _PAGE, query.get("cursor", "")))
+    for schedule in page["schedules"]:
+        given = schedule["arguments"]
+        schedule["arguments"] = msgspec.json.encode(given).decode() if given else None
+    return page
 
 
 def _with_batch(job: Json) -> Json:
@@ -62,14 +68,11 @@ def _with_batch(job: Json) -> Json:
 
 
 def _text(value: object) -> str:
+    """JSON, except that long text is shown as it reads: with its line breaks, and no escapes."""
     compact = msgspec.json.encode(value).decode()
-    return compact if len(compact) <= 60 else msgspec.json.format(compact)
-
-
-def _act(body: bytes) -> Json:
-    act = msgspec.json.decode(body, type=Act)
-    wanted = filters.parse(act.filter) if act.filter else None
-    return bulk.apply(act.action, act.ids, wanted, seconds=act.seconds)
+    if len(compact) <= 60:
+        return compact
+    return value if isinstance(value, str) else msgspec.json.format(compact)
 
 
 def _switch(body: bytes) -> None:
@@ -78,6 +81,7 @@ def _switch(body: bytes) -> None:
 
 
 ROUTES: dict[tuple[str, str], Callable[[Any], object]] = {
+    ("GET", "/api/secret"): lambda _: {},  # only tells whether the request's is right
     ("GET", "/api/stack"): lambda _: {"name": backend.current().stack, "queues": queues.names()},
     ("GET", "/api/queues"): lambda _: queues.overview(),
     ("GET", "/api/counts"): _counts,
@@ -86,7 +90,10 @@ ROUTES: dict[tuple[str, str], Callable[[Any], object]] = {
     ("GET", "/api/job"): _job,
     ("GET", "/api/causes"): lambda _: causes.dead_causes(),
     ("GET", "/api/classes"): lambda _: producer.catalogue(),
-    ("POST", "/api/act"): _act,
+    ("GET", "/api/schedules"): _schedules,
+    ("POST", "/api/signal"): signals.send,
+    ("POST", "/api/plan"): acting.plan,
+    ("POST", "/api/step"): acting.step,
     ("POST", "/api/queue"): _switch,
-    ("POST", "/api/enqueue"): lambda body: producer.enqueue(form.job(body)),
+    ("POST", "/api/enqueue"): form.enqueue,
 }

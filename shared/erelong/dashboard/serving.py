@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import secrets
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -9,7 +10,7 @@ import msgspec
 
 from erelong.admin import loopback
 from erelong.admin.loopback import Reply, Request
-from erelong.dashboard import api
+from erelong.dashboard import api, form
 from erelong.model import bounds
 from erelong.model.errors import ErelongError, JobNotFound, ServiceError
 from erelong.util import clock
@@ -24,6 +25,10 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+_LOCKED = (
+    "Open the link that `erelong dashboard` or `erelong dev` printed when it started. "
+    "Each run has a new one."
+)
 _HEADERS = {
     # Trusted Types makes the browser itself refuse to turn a string into markup.
     "content-security-policy": (
@@ -45,8 +50,8 @@ def _reply(status: int, kind: str, body: bytes) -> Reply:
     return Reply(status, _HEADERS | own, body)
 
 
-def _problem(status: int, message: str) -> Reply:
-    return _reply(status, "application/json", msgspec.json.encode({"detail": message}))
+def _problem(status: int, message: str, **more: str) -> Reply:
+    return _reply(status, "application/json", msgspec.json.encode({"detail": message, **more}))
 
 
 class Server(loopback.Server):
@@ -54,10 +59,15 @@ class Server(loopback.Server):
     largest_body = bounds.MAX_HTTP_BODY_BYTES
     refusal = staticmethod(_problem)
 
+    def __init__(self, port: int) -> None:
+        self.secret = secrets.token_urlsafe(32)
+        super().__init__(port, functools.partial(_answer, self.secret))
+        self.link = f"{self.url}/?token={self.secret}"  # what lets the operator's browser in
+
 
 def server(port: int = PORT) -> Server:
     """Bound but not yet serving. Port 0 picks a free one. Requests use the current backend."""
-    return Server(port, _answer)
+    return Server(port)
 
 
 @functools.cache
@@ -69,15 +79,20 @@ def _files() -> dict[str, Path]:
     }
 
 
-def _answer(request: Request) -> Reply:
+def _answer(secret: str, request: Request) -> Reply:
     path, _, query = request.target.partition("?")
     if request.method == "GET" and (file := _files().get(path)):
         return _reply(200, _TYPES[file.suffix], file.read_bytes())
+    offered = request.headers.get("authorization", "")
+    if not secrets.compare_digest(offered.encode(), f"Bearer {secret}".encode()):
+        return _problem(401, _LOCKED)
     if (route := api.ROUTES.get((request.method, path))) is None:
         return _problem(404, "There is no such page.")
     try:
         given = request.body if request.method == "POST" else dict(parse_qsl(query))
         return _reply(200, "application/json", msgspec.json.encode(route(given)))
+    except form.Wrong as error:
+        return _problem(400, str(error), control=error.control)
     except JobNotFound as error:
         return _problem(404, str(error))
     except ServiceError as error:

@@ -65,7 +65,7 @@ def run(
             opened.enter_context(loopback.running(server))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: os._exit(0))
-        print(_welcome(api.url, pages.url, variables))
+        print(_welcome(api.url, pages.link, variables))
         # Exit without cleaning up: a job still running after moto stopped would call real AWS.
         try:
             main = main_thread.for_all_batches = main_thread.MainThread()

@@ -1,16 +1,18 @@
 """What can be done to one stored job. Each returns the record as it is afterwards."""
 
-import contextlib
 from collections.abc import Callable
 from enum import StrEnum
 
 from erelong.engine import blocking, extensions, wakeups
+from erelong.engine.dependents import Cause
 from erelong.model import transitions
 from erelong.model.errors import InvalidJob, ServiceError
 from erelong.model.record import UNREADABLE, Record
 from erelong.model.states import WAITING, State
 from erelong.store import backend, ledger
 from erelong.util import clock
+
+Unsent = Callable[[Record, ServiceError], object] | None
 
 
 class WrongState(InvalidJob):
@@ -43,13 +45,11 @@ class Action(StrEnum):
                 return "It has only just finished. Try again in a moment."
         return ""
 
-    def perform(self, record: Record) -> str:
-        """Returns what fell short, or nothing."""
-        if self is not Action.CANCEL:
-            {Action.RUN_NOW: run_now, Action.REDRIVE: redrive, Action.DELETE: delete}[self](record)
-            return ""
-        after = cancel(record)
-        return "" if after.state is State.CANCELLED else too_late(after)
+    def perform(self, record: Record, unsent: Unsent) -> Record:
+        """`unsent` is told if the job is now due, but its message was refused."""
+        if self in (Action.RUN_NOW, Action.REDRIVE):
+            return (run_now if self is Action.RUN_NOW else redrive)(record, unsent)
+        return cancel(record) if self is Action.CANCEL else delete(record)
 
     def check(self, record: Record) -> None:
         if reason := self.refusal(record):
@@ -61,29 +61,29 @@ def too_late(record: Record) -> str:
     return f"It is too late to cancel: the job is {record.state}.{after}"
 
 
-def cancel(record: Record, stop_at: int | None = None) -> Record:
+def cancel(record: Record, stop_at: int | None = None, cause: Cause | None = None) -> Record:
     """A waiting job becomes cancelled. A running one is marked, so that it is not retried.
 
     What the features have not done by `stop_at` is left to the job's clean-up.
     """
-    after = _apply(record, lambda latest: transitions.cancelled(latest, clock.now()))
+    after = _apply(record, (cause or Cause()).cancelled)
     if after.state is State.CANCELLED or after.cancelling:
         for feature in extensions.features:
             feature.on_cancel(after, stop_at)
     return after
 
 
-def redrive(record: Record) -> Record:
+def redrive(record: Record, unsent: Unsent = None) -> Record:
     def edit(latest: Record) -> Record:
         if latest.redriven_at != record.redriven_at:
             return latest
         Action.REDRIVE.check(latest)
         return transitions.redriven(latest, clock.now())
 
-    return _apply(record, edit)
+    return _apply(record, edit, unsent)
 
 
-def run_now(record: Record) -> Record:
+def run_now(record: Record, unsent: Unsent = None) -> Record:
     """Cut a job's wait short. Its limits still apply."""
     Action.RUN_NOW.check(record)
 
@@ -95,7 +95,7 @@ def run_now(record: Record) -> Record:
             latest.but(scheduled_for=min(latest.scheduled_for, at)), at, at
         )
 
-    return _apply(record, edit)
+    return _apply(record, edit, unsent)
 
 
 def delete(record: Record) -> Record:
@@ -108,10 +108,13 @@ def delete(record: Record) -> Record:
     return _apply(record, edit)
 
 
-def _apply(record: Record, edit: Callable[[Record], Record]) -> Record:
+def _apply(record: Record, edit: Callable[[Record], Record], unsent: Unsent = None) -> Record:
     changed = ledger.update(record, edit)
     if changed.etag != record.etag and (changed.state in WAITING or changed.needs_cleanup):
-        with contextlib.suppress(ServiceError):  # the ledger has it, so the sweeper will go on
+        try:
             wakeups.send([changed])
+        except ServiceError as refusal:  # the ledger has it, so the sweeper will go on
+            if unsent:
+                unsent(changed, refusal)
         backend.current().after_sending()
     return changed

@@ -55,6 +55,13 @@ class Feature:
         """Why a job that has one of its `blocks` waits, to follow the word "It"."""
         raise NotImplementedError
 
+    def dependents(self, record: Record) -> Sequence[str]:
+        """The ids of the jobs that it would end if this job, as it is, were cancelled or deleted.
+
+        It gives them a `dependents.Cause` when it does.
+        """
+        return ()
+
     def on_cancel(self, record: Record, stop_at: int | None) -> None:
         """Do what cannot wait for the clean-up, in the process that cancelled the job."""
 

@@ -81,6 +81,14 @@ def query(event: dict[str, Any], names: tuple[str, ...]) -> dict[str, str]:
     return own
 
 
+def dry_run(event: dict[str, Any]) -> bool:
+    """For a route whose query has nothing else."""
+    given = query(event, ("dry_run",)).get("dry_run", "false")
+    if given not in ("true", "false"):
+        raise InvalidJob(f"dry_run is true or false, not {quoted(given)}.")
+    return given == "true"
+
+
 def fingerprint(body: Any) -> str:
     """A hash of the body that ignores spacing and the order of keys."""
     return ids.derived(

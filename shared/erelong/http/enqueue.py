@@ -10,7 +10,7 @@ from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.http import bodies, idempotency, schemas
 from erelong.http.problems import Problem, respond, status_of
 from erelong.model import bounds
-from erelong.model.errors import InvalidJob, quoted
+from erelong.model.errors import InvalidJob
 from erelong.util import ids
 
 
@@ -23,9 +23,7 @@ def one(event: dict[str, Any]) -> Response[str]:
 
 def many(event: dict[str, Any]) -> Response[str]:
     """Takes `{"jobs": [...]}` or the bare list. Every job is checked before any is enqueued."""
-    dry_run = bodies.query(event, schemas.BatchQuery.__struct_fields__).get("dry_run", "false")
-    if dry_run not in ("true", "false"):
-        raise InvalidJob(f"dry_run is true or false, not {quoted(dry_run)}.")
+    dry_run = bodies.dry_run(event)
     body, key = bodies.read_json(event), bodies.idempotency_key(event)
     items = body if isinstance(body, list) else outside.an_object(body, ("jobs",)).get("jobs")
     if not isinstance(items, list):
@@ -44,7 +42,7 @@ def many(event: dict[str, Any]) -> Response[str]:
             if status := status_of(error):
                 raise Problem(status, f"jobs[{index}]: {error}", index=index) from None
             raise
-    if dry_run == "true":
+    if dry_run:
         return respond(200, schemas.ValidJobs(len(todo)))
     return respond(202, schemas.AcceptedJobs(_enqueue(todo, key, body)))
 

@@ -41,7 +41,7 @@ ROUTES = (
         enqueue.many,
         {202: schemas.AcceptedJobs, 200: schemas.ValidJobs},
         body="NewJobs",
-        query=schemas.BatchQuery,
+        query=schemas.DryRunQuery,
         takes_key=True,
     ),
     Route(
@@ -57,7 +57,15 @@ ROUTES = (
         "POST", "/jobs/redrive", "redrive", stored.redrive, {200: schemas.Redriven}, schemas.Redrive
     ),
     Route("GET", "/jobs/{id}", "getJob", stored.status, {200: Detail}, errors=(404,)),
-    Route("DELETE", "/jobs/{id}", "cancelJob", stored.cancel, {200: Detail}, errors=(404, 409)),
+    Route(
+        "DELETE",
+        "/jobs/{id}",
+        "cancelJob",
+        stored.cancel,
+        {200: schemas.Cancelled},
+        query=schemas.DryRunQuery,
+        errors=(404, 409, 422),
+    ),
     Route(
         "POST",
         "/jobs/{id}/reschedule",

@@ -3,10 +3,13 @@
 The views of a job are in `admin`, since the CLI and the dashboard show them too.
 """
 
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from erelong.admin.detail import Detail
+from erelong.admin.fallout import AlsoCancelled
 from erelong.admin.jobs import CURSOR, Json
 from erelong.admin.views import Time
 from erelong.model import bounds
@@ -67,7 +70,7 @@ class Unscheduled(Struct):
     key: str
 
 
-class BatchQuery(Struct):
+class DryRunQuery(Struct):
     dry_run: bool = False
 
 
@@ -116,6 +119,11 @@ class Signalled(Struct):
     name: str
 
 
+@dataclass(frozen=True, slots=True)
+class Cancelled(Detail):
+    also_cancelled: AlsoCancelled
+
+
 class Redriven(Struct):
     """Send `until` with the next call, so that a job that has died again is left dead."""
 
@@ -123,6 +131,7 @@ class Redriven(Struct):
     failed: list[str]
     skipped: list[str]
     reasons: dict[str, str]
+    warnings: Annotated[list[str], Meta(description="Such as that a queue is paused")]
     more: bool
     until: Time
 

@@ -6,6 +6,8 @@ import msgspec
 from aws_lambda_powertools.event_handler import Response
 
 from erelong.admin import bulk, detail, filters, jobs, queries
+from erelong.admin.fallout import Fallout
+from erelong.admin.views import as_json
 from erelong.engine import actions
 from erelong.engine.actions import Action
 from erelong.engine.enqueue import outside
@@ -15,11 +17,12 @@ from erelong.http import bodies, schemas
 from erelong.http.problems import Problem, respond
 from erelong.model import checks
 from erelong.model.errors import InvalidJob
-from erelong.model.states import State
+from erelong.model.states import WAITING, State
 from erelong.util import clock
 
 _Body = TypeVar("_Body", bound=msgspec.Struct)
 _SECONDS = 20  # for work on many jobs. API Gateway waits for 30
+_OTHERS = 1000  # that are read, to say what else a cancel ends
 
 
 def status(event: dict[str, Any], job_id: str) -> Response[str]:
@@ -27,10 +30,13 @@ def status(event: dict[str, Any], job_id: str) -> Response[str]:
 
 
 def cancel(event: dict[str, Any], job_id: str) -> Response[str]:
-    record = actions.cancel(queries.find(job_id), clock.now() + clock.span(_SECONDS))
-    if record.state is State.CANCELLED:
-        return respond(200, detail.of(record, quick=True))
-    raise Problem(409, actions.too_late(record), state=record.state)
+    dry_run, stop_at = bodies.dry_run(event), clock.now() + clock.span(_SECONDS)
+    record = queries.find(job_id)
+    also = as_json(Fallout([] if record.finished_at else [record], _OTHERS).of([record.id]))
+    record = record if dry_run else actions.cancel(record, stop_at)
+    if record.state is State.CANCELLED or (dry_run and record.state in WAITING):
+        return respond(200, {**detail.of(record, quick=True), "also_cancelled": also})
+    raise Problem(409, actions.too_late(record), state=record.state, also_cancelled=also)
 
 
 def reschedule(event: dict[str, Any], job_id: str) -> Response[str]:
@@ -77,6 +83,7 @@ def redrive(event: dict[str, Any]) -> Response[str]:
         failed=list(report["failed"]),
         skipped=list(report["skipped"]),
         reasons=report["failed"] | report["skipped"],
+        warnings=report["warnings"],
         more=report["more"],
         until=clock.to_datetime(until),
     )

@@ -2,15 +2,13 @@
 
 import contextlib
 import sys
-import threading
-import webbrowser
 from typing import Annotated
 
 import typer
 
 from erelong.cli.app import app
 from erelong.cli.stacks import on_stack
-from erelong.dashboard import PORT, server
+from erelong.dashboard import PORT, opening, server
 from erelong.store import backend
 
 
@@ -23,7 +21,8 @@ def dashboard(
     """Serve the dashboard on this machine, with your own AWS credentials."""
     stack = backend.current().stack  # a wrong name or credentials fail here, not in the page
     with server(port) as serving, contextlib.suppress(KeyboardInterrupt):
-        typer.echo(f"The dashboard for {stack} is at {serving.url}. Ctrl+C stops it.")
-        if browser and sys.stdout.isatty():  # on a thread, since a text browser would block
-            threading.Thread(target=webbrowser.open, args=[serving.url], daemon=True).start()
-        serving.serve_forever()
+        typer.echo(f"The dashboard for {stack} is at {serving.link}")
+        typer.echo("Whoever has that link can act with your credentials. Ctrl+C stops it.")
+        opens = browser and sys.stdout.isatty()
+        with opening.in_browser(serving.link) if opens else contextlib.nullcontext():
+            serving.serve_forever()

@@ -91,7 +91,7 @@ def _print_causes(found: Json) -> None:
         for cause in found["causes"]
     ]
     if rows:
-        output.table(rows, ("DEAD", "JOB", "ERROR", "LATEST", "LATEST ID", "MESSAGE"))
+        output.table(rows, ("DEAD", "JOB", "ERROR", "LATEST", "LATEST ID", "LATEST MESSAGE"))
     else:
         output.say("No dead job matches so far." if found["capped"] else "No dead job matches.")
     if found["capped"]:

@@ -50,6 +50,9 @@ class Steps(Feature):
             return "waits for its child" if found[1].size == 1 else "waits for its children"
         return "sleeps" if record.blocked.kind == Kind.SLEEP else "waits for a signal"
 
+    def dependents(self, record: Record) -> Sequence[str]:
+        return [job_id for group in Family.of(record).groups.values() for job_id in group.ids()]
+
     def on_cancel(self, record: Record, stop_at: int | None) -> None:
         if own := journal.running.get(record.id):
             own.seen_at = 0

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from erelong.engine import wakeups
+from erelong.engine.dependents import Cause
 from erelong.features.workflows import successors, tallies
 from erelong.features.workflows.links import Links, is_held
 from erelong.features.workflows.tallies import Place, Standing, Tally
-from erelong.model import transitions
 from erelong.model.record import Record
 from erelong.model.states import FINISHED, State
 from erelong.store import coalescing, ledger
@@ -45,6 +45,10 @@ def success_id(batch: str) -> str:
 
 def complete_id(batch: str) -> str:
     return f"{batch}-complete"
+
+
+def is_start(record: Record) -> bool:
+    return record.id == start_id(Links.of(record).batch)
 
 
 def pass_gate(gate: Record) -> bool:
@@ -129,8 +133,11 @@ def _conclude(batch: str, size: int, standing: Standing, *, begun: bool) -> None
     """Releasing a job that is no longer held does nothing, so each callback runs once."""
     if standing.succeeded or standing.stopped:
         # The gate's one write decides between success and a cancel.
-        successors.resolve([batch], release=standing.succeeded, otherwise=State.DISCARDED)
-        successors.resolve([success_id(batch)], release=_state(batch) is State.SUCCEEDED)
+        cause = Cause(ended_because=f"a job of the batch {batch} was cancelled or discarded")
+        done = standing.succeeded
+        successors.resolve([batch], release=done, cause=cause, otherwise=State.DISCARDED)
+        succeeded = _state(batch) is State.SUCCEEDED
+        successors.resolve([success_id(batch)], release=succeeded, cause=cause)
     if begun or _state(start_id(batch)) is State.SUCCEEDED:  # or else `pass_gate` will, in its turn
         successors.resolve([complete_id(batch)], release=True)
     if standing.final:
@@ -158,17 +165,16 @@ def _state(job_id: str) -> State | None:
 
 def _cancel_page(gate: Record, first: int) -> None:
     batch, size = Links.of(gate).batch, Links.of(gate).size
+    cause = Cause.from_end_of(gate, "the batch")
     if not first:  # before any member is counted
-        successors.resolve([start_id(batch), success_id(batch)], release=False)
+        successors.resolve([start_id(batch), success_id(batch)], release=False, cause=cause)
         if _state(start_id(batch)) is State.CANCELLED:  # it never began, so it never completes
-            successors.resolve([complete_id(batch)], release=False)
+            successors.resolve([complete_id(batch)], release=False, cause=cause)
     page = [member_id(batch, index) for index in range(first, min(first + _PAGE, size))]
-    stopped = filter(None, threads.each(_cancel, page, 32))
+    stopped = filter(None, threads.each(lambda job_id: _cancel(job_id, cause), page, 32))
     wakeups.send([record for record in stopped if record.needs_cleanup])
 
 
-def _cancel(job_id: str) -> Record | None:
+def _cancel(job_id: str, cause: Cause) -> Record | None:
     record = ledger.record(job_id)
-    return record and ledger.update(
-        record, lambda latest: transitions.cancelled(latest, clock.now())
-    )
+    return record and ledger.update(record, cause.cancelled)

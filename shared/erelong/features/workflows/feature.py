@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from erelong.engine import blocking
+from erelong.engine.dependents import Cause
 from erelong.engine.extensions import Feature
-from erelong.features.workflows import batches, successors
+from erelong.features.workflows import batches, fates, successors
 from erelong.features.workflows.links import GATE, HELD, Links
 from erelong.model import bounds, transitions
 from erelong.model.errors import NewerFormat
@@ -38,6 +39,9 @@ class Workflows(Feature):
     def explain(self, record: Record) -> str:
         return "waits for its jobs" if record.job == GATE else "waits for another job"
 
+    def dependents(self, record: Record) -> Sequence[str]:
+        return fates.ending_with(record)
+
     def on_cancel(self, record: Record, stop_at: int | None) -> None:
         if record.job == GATE and record.needs_cleanup:
             batches.stop(record, stop_at)
@@ -52,7 +56,9 @@ class Workflows(Feature):
         if gate and not batches.pass_gate(record):
             return None
         if links.next_job:
-            successors.resolve([links.next_job], release=record.state is State.SUCCEEDED)
+            cause = Cause.from_end_of(record, "the earlier link")
+            release = record.state is State.SUCCEEDED
+            successors.resolve([links.next_job], release=release, cause=cause)
         if links.member:
             batches.count(record)
         read_by_callbacks = gate or (links.member and links.member.awaited)

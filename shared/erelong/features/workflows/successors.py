@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from erelong.engine import wakeups
+from erelong.engine.dependents import Cause
 from erelong.features.workflows.links import GATE, HELD
 from erelong.model import transitions
 from erelong.model.record import Record
@@ -11,7 +12,13 @@ from erelong.store import ledger
 from erelong.util import clock, threads
 
 
-def resolve(job_ids: Sequence[str], *, release: bool, otherwise: State = State.CANCELLED) -> None:
+def resolve(
+    job_ids: Sequence[str],
+    *,
+    release: bool,
+    cause: Cause | None = None,
+    otherwise: State = State.CANCELLED,
+) -> None:
     """Release the jobs that are still held or, if what they wait for cannot come, end them."""
 
     def edit(record: Record) -> Record:
@@ -19,7 +26,8 @@ def resolve(job_ids: Sequence[str], *, release: bool, otherwise: State = State.C
             return record
         if release:
             return released(record, clock.now())
-        return transitions.finished(record, otherwise, clock.now())
+        ended = transitions.finished(record, otherwise, clock.now())
+        return cause.given_to(record, ended) if cause else ended
 
     def one(job_id: str) -> Record | None:
         record = ledger.record(job_id)

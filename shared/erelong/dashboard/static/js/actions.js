@@ -1,126 +1,127 @@
-// Changing things: asking first, and saying what came of it.
+// Changing things: counting the jobs, asking, and saying what came of it.
 
-import { post } from "./api.js";
+import { post, refused } from "./api.js";
+import { confirmed, modal, say } from "./dialogs.js";
 import { h } from "./dom.js";
 import { refresh } from "./live.js";
-import { button, plural } from "./parts.js";
-import { now } from "./time.js";
+import { button, number, plural } from "./parts.js";
 
 const WORDS = {
-  "run-now": { verb: "Run now", past: "Started" },
-  redrive: { verb: "Redrive", past: "Redrove" },
-  cancel: { verb: "Cancel", past: "Cancelled" },
-  delete: { verb: "Delete", past: "Deleted" },
+  "run-now": { verb: "Run now", past: (jobs) => `Made ${jobs} due` },
+  redrive: { verb: "Redrive", past: (jobs) => `Redrove ${jobs}` },
+  cancel: { verb: "Cancel", past: (jobs) => `Cancelled ${jobs}`, warning: "This cannot be undone." },
+  delete: {
+    verb: "Delete",
+    past: (jobs) => `Deleted ${jobs}`,
+    warning: "Arguments, errors and results are erased. This cannot be undone.",
+  },
 };
-const toast = document.getElementById("toast");
-let toastTimer;
-
-function say(text, tone = "") {
-  toast.textContent = text;
-  toast.dataset.tone = tone;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => toast.replaceChildren(), tone ? 15_000 : 5000);
-}
-
-function modal(title, text, ...buttons) {
-  const dialog = h(
-    "dialog",
-    { "aria-label": title },
-    h("h2", title),
-    h("p", text),
-    h("footer", buttons),
-  );
-  dialog.addEventListener("close", () => dialog.remove());
-  document.body.append(dialog);
-  dialog.showModal();
-  return dialog;
-}
-
-function confirmed(title, text, verb) {
-  const yes = h("button.primary", { onclick: () => dialog.close("yes") }, verb);
-  const dialog = modal(
-    title,
-    text,
-    button("Go back", () => dialog.close()),
-    yes,
-  );
-  return new Promise((answer) =>
-    dialog.addEventListener("close", () => answer(!!dialog.returnValue)),
-  );
-}
-
-async function reporting(work) {
-  await work().catch((error) => say(error.message, "dead"));
-  refresh();
-}
-
-function report(action, done, left) {
-  const reasons = Object.values(left);
-  const shortfall = reasons.length ? ` Left ${plural(reasons.length, "job")}: ${reasons[0]}` : "";
-  const text = `${WORDS[action].past} ${plural(done, "job")}.${shortfall}`;
-  say(!done && reasons.length === 1 ? reasons[0] : text, shortfall && "retrying");
-}
-
-function warning(action, job) {
-  if (action === "delete")
-    return "Its arguments, errors and result are erased, and it never runs again.";
-  if (action === "cancel")
-    return job.batch ? "The batch's waiting jobs never run." : "This cannot be undone.";
-  if (action === "redrive" && job.note)
-    return "Its outcome is unknown: it may already have done its work.";
-}
+const paragraphs = (texts) => texts.filter(Boolean).map((text) => h("p", text));
 
 export function jobButtons(job, offered = Object.keys(WORDS)) {
-  const act = (action) => async () => {
-    const { verb } = WORDS[action],
-      text = warning(action, job);
-    if (text && !(await confirmed(`${verb} ${job.job}?`, text, `${verb} it`))) return;
-    await reporting(async () => {
-      const { done, failed } = await post("act", { action, ids: [job.id] });
-      report(action, done.length, failed);
-      if (action === "delete" && done.length) location.hash = "#/jobs";
+  const act = (action) => () =>
+    attempt(async () => {
+      const { verb, warning } = WORDS[action];
+      const unknown = action === "redrive" && job.note?.includes("outcome unknown");
+      const text = unknown ? "Its outcome is unknown: it may already have done its work." : warning;
+      const plan = await count({ action, ids: [job.id] });
+      if (!plan) return;
+      const content = paragraphs([...plan.consequences, text]);
+      if (text && !(await confirmed(`${verb} ${job.job}?`, content, `${verb} it`))) return;
+      const { done } = await carryOut(action, plan);
+      if (action === "delete" && done && location.hash.includes(job.id)) location.hash = "#/jobs";
     });
-  };
   const allowed = offered.filter((action) => job.actions.includes(action));
   return allowed.map((action) =>
     h("button", { "data-key": action, onclick: act(action) }, WORDS[action].verb),
   );
 }
 
-export async function actOnAll(action, filter, what) {
-  const { verb, past } = WORDS[action];
-  // A job that dies again while this runs must not be redriven again.
-  if (filter.state === "dead") filter = { ...filter, until: new Date(now() + 1000).toISOString() };
-  if (action !== "redrive") what += " This cannot be undone.";
-  if (!(await confirmed(`${verb} these jobs?`, what, `${verb} them`))) return;
-  const dialog = modal(
-    `${verb}…`,
-    "Starting.",
-    button("Stop", () => dialog.close()),
-  );
-  await reporting(async () => {
-    let count = 0,
-      seconds = 2,
-      left = {},
-      slice;
-    do {
-      slice = await post("act", { action, filter, seconds });
-      if (!slice.done.length) seconds *= 2; // each request searches from the start
-      count += slice.done.length;
-      left = { ...left, ...slice.failed, ...slice.skipped };
-      dialog.querySelector("p").textContent = `${past} ${plural(count, "job")} so far.`;
-    } while (slice.more && dialog.open);
-    if (slice.more) say(`${past} ${plural(count, "job")}, and stopped before the end.`, "retrying");
-    else report(action, count, left);
+export const actOnAll = (action, filter) =>
+  attempt(async () => {
+    const { verb, warning } = WORDS[action];
+    const plan = await count({ action, filter });
+    if (!plan) return;
+    const terms = Object.entries(filter).map(([name, value]) => `${name} “${value}”`);
+    const content = paragraphs([
+      `${plan.classes}, with ${terms.join(" and ")}.`,
+      plan.more && `More jobs match. Only these ${number(plan.count)} are changed.`,
+      plan.left > 0 && `${plural(plan.left, "other job")} will be left: ${plan.reason}`,
+      ...plan.consequences,
+      warning,
+    ]);
+    const title = `${verb} ${plural(plan.count, "job")}?`;
+    if (await confirmed(title, content, `${verb} them`)) await carryOut(action, plan);
   });
-  dialog.close();
-}
 
-export async function switchQueue(queue, paused) {
-  const text = "Running jobs finish. The others wait until you resume it.";
-  if (paused && !(await confirmed(`Pause ${queue}?`, text, "Pause it"))) return;
-  await reporting(async () => {
-    await post("queue", { queue, paused });
+export const switchQueue = (queue, paused) =>
+  attempt(async () => {
+    const text = h("p", "Running jobs finish. The others wait until you resume it.");
+    if (paused && !(await confirmed(`Pause ${queue}?`, text, "Pause it"))) return;
+    await post("queue", { queue, paused }, null); // Lambda can take minutes to accept it
     say(`${paused ? "Paused" : "Resumed"} ${queue}.`);
   });
+
+export async function attempt(work) {
+  await work().catch((error) => say(error.message, "dead"));
+  refresh();
+}
+
+// The server keeps the jobs that it counts as a plan, and later changes no others.
+async function count(selection) {
+  const stop = new AbortController();
+  const dialog = modal(
+    "Counting…",
+    h("p", "Nothing has been changed yet."),
+    button("Go back", () => dialog.close()),
+  );
+  dialog.classList.add("brief");
+  dialog.addEventListener("close", () => stop.abort());
+  try {
+    const plan = await post("plan", selection, stop.signal);
+    if (!plan.count) say(plan.reason ?? "No job matches now.", "retrying");
+    return plan.count > 0 && dialog.open && plan;
+  } catch (error) {
+    if (dialog.open) throw error;
+  } finally {
+    dialog.close();
+  }
+}
+
+async function carryOut(action, plan) {
+  const { verb, past } = WORDS[action];
+  const status = h("p", "Starting.");
+  const dialog = modal(
+    `${verb}…`,
+    status,
+    button("Stop", () => dialog.close()),
+  );
+  dialog.classList.add("brief");
+  let report = { done: 0, reached: 0, consequences: [] };
+  const soFar = () => past(`${number(report.done)} of ${plural(plan.count, "job")}`);
+  // The server takes each step once, so a request whose answer was lost is safe to repeat.
+  const step = () => post("step", { plan: plan.id, reached: report.reached });
+  while (report.reached < plan.count && dialog.open) {
+    try {
+      report = await step().catch(step);
+      status.textContent = `${soFar()} so far.`;
+    } catch (error) {
+      const unsure = plural(Math.min(plan.count - report.reached, plan.step), "more job");
+      const text = `${soFar()}, and perhaps ${unsure}. ${error.message}`;
+      const again = () => confirmed("There was no answer", h("p", text), "Try again", "Stop");
+      if (dialog.open && !refused(error) && (await again())) continue;
+      dialog.close();
+      throw new Error(text);
+    }
+  }
+  dialog.close();
+  const { done, left, reason, consequences } = report;
+  const stopped = report.reached < plan.count;
+  const sentences = [
+    stopped ? `${soFar()}, and stopped.` : `${past(plural(done, "job"))}.`,
+    left > 0 && `Left ${plural(left, "job")}: ${reason}`,
+  ];
+  const text = [...(!done && left === 1 ? [reason] : sentences), ...consequences].filter(Boolean);
+  say(text.join(" "), text.length > 1 || !done || stopped ? "retrying" : "");
+  return report;
 }

@@ -1,7 +1,7 @@
 // Small pieces that several pages use.
 
-import { link } from "./api.js";
 import { h } from "./dom.js";
+import { link } from "./links.js";
 
 export const number = (value, capped) => value.toLocaleString() + (capped ? "+" : "");
 
@@ -25,6 +25,12 @@ export const card = (title, ...content) =>
 
 export const button = (text, onclick, label) =>
   h("button", { type: "button", onclick, "aria-label": label }, text);
+
+export function pager(page, query, current, next) {
+  const to = (cursor, text) => h("a.button", { href: link(page, { ...query, cursor }) }, text);
+  const links = [current && to("", "First page"), next && to(next, "Next page")];
+  return links.some(Boolean) && h("footer", links);
+}
 
 // A column is [title, cell, class]. In a narrow window each cell is shown beside its title.
 export function table(rows, key, columns) {
@@ -54,6 +60,16 @@ export function facts(entries) {
   );
 }
 
+// What a job has told `report_progress`.
+export function workDone({ done, total }) {
+  const bar = h("rect", { "data-tone": "running", width: done, height: 1 });
+  const text = total ? `${number(done)} of ${number(total)}` : `${number(done)} done`;
+  return h("div.progress", total > 0 && gauge(total, bar), h("small", text));
+}
+
+const gauge = (total, bars) =>
+  h("svg", { viewBox: `0 0 ${total} 1`, preserveAspectRatio: "none", "aria-hidden": "true" }, bars);
+
 export function progress(batch) {
   let x = 0;
   const shares = { succeeded: batch.succeeded, dead: batch.dead, cancelled: batch.stopped };
@@ -64,11 +80,7 @@ export function progress(batch) {
   const counts = ["dead", "stopped", "pending"].filter((name) => batch[name]);
   return h(
     "div.progress",
-    h(
-      "svg",
-      { viewBox: `0 0 ${batch.total || 1} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
-      bars,
-    ),
+    gauge(batch.total || 1, bars),
     h(
       "small",
       [

@@ -40,9 +40,22 @@ export function absolute(at, options = { dateStyle: "medium", timeStyle: "medium
   return h("time", { datetime: at, title: at }, text);
 }
 
+function nextRun(at) {
+  if (Date.parse(at) <= now()) return "Due now";
+  const day = { year: "numeric", month: "short", day: "numeric" };
+  const time = { hour: "2-digit", minute: "2-digit", timeZoneName: "short" };
+  return absolute(at, { ...day, ...time }).textContent;
+}
+
+export const upcoming = (at) => h("time.upcoming", { datetime: at, title: at }, nextRun(at));
+
+// Seconds until the page should ask again for the times that follow these.
+export const untilFirst = (times, longest) =>
+  Math.max(Math.min(longest, ...times.map((at) => (Date.parse(at) - now()) / 1000 + 1)), 5);
+
 setInterval(() => {
-  for (const time of document.querySelectorAll("time.relative")) {
-    const text = distance(time.dateTime);
+  for (const time of document.querySelectorAll("time.relative, time.upcoming")) {
+    const text = (time.matches(".relative") ? distance : nextRun)(time.dateTime);
     if (time.firstChild.data !== text) time.firstChild.data = text;
   }
 }, 500);

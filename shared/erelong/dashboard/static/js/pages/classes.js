@@ -1,18 +1,21 @@
-import { get, link } from "../api.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
+import { link } from "../links.js";
 import { live } from "../live.js";
 import { empty, heading, number, table } from "../parts.js";
-import { length, relative } from "../time.js";
+import { length, untilFirst, upcoming } from "../time.js";
 
 export function classes() {
   return [
     heading("Job classes", h("small", "As they are deployed.")),
     h(
       "section.card",
-      live(() => get("classes"), view, 300),
+      live(() => get("classes"), view, pace),
     ),
   ];
 }
+
+const pace = (found) => untilFirst(found.map((job) => job.cron?.next_at).filter(Boolean), 300);
 
 function view(found) {
   if (!found.length) return empty("The stack has no job classes.");
@@ -36,7 +39,7 @@ function view(found) {
         cron && [
           h("code", cron.expression),
           h("small", cron.tz),
-          h("small", cron.next_at ? relative(cron.next_at) : "Turned off"),
+          h("small", cron.next_at ? upcoming(cron.next_at) : "Turned off"),
         ],
     ],
     ["Limits", (job) => limits(job).map((text) => h("div", text))],

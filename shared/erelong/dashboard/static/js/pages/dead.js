@@ -1,8 +1,9 @@
 import { actOnAll } from "../actions.js";
-import { get, link } from "../api.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
+import { link } from "../links.js";
 import { live } from "../live.js";
-import { button, empty, heading, jobLink, number, plural, table } from "../parts.js";
+import { button, empty, heading, jobLink, number, table } from "../parts.js";
 import { relative } from "../time.js";
 
 export function dead() {
@@ -21,16 +22,15 @@ function view({ causes, examined, capped }) {
   const name = (cause) => [
     h("a.name", { href: link("jobs", filter(cause)) }, cause.job),
     h("code", { "data-tone": "dead" }, cause.error),
-    h("small.clipped", cause.message),
+    cause.message &&
+      h(
+        "small.clipped",
+        cause.count > 1 && h("b", `Latest of ${number(cause.count, capped)}: `),
+        cause.message,
+      ),
   ];
-  const act = (action, verb, cause) => {
-    const what = `${capped ? "At least " : ""}${plural(cause.count, `${cause.job} job`)} died with ${cause.error}.`;
-    return button(
-      verb,
-      () => actOnAll(action, filter(cause), what),
-      `${verb} ${cause.job} ${cause.error}`,
-    );
-  };
+  const act = (action, verb, cause) =>
+    button(verb, () => actOnAll(action, filter(cause)), `${verb} ${cause.job} ${cause.error}`);
   return [
     table(causes, (cause) => JSON.stringify(filter(cause)), [
       ["Cause", name, "wide"],
@@ -44,10 +44,6 @@ function view({ causes, examined, capped }) {
         "actions",
       ],
     ]),
-    capped &&
-      h(
-        "footer",
-        `Only the latest ${number(examined)} deaths are counted. An action reaches them all.`,
-      ),
+    capped && h("footer", `Only the latest ${number(examined)} deaths are counted.`),
   ];
 }

@@ -1,8 +1,13 @@
-import { get, link, post } from "../api.js";
+import { get, refused } from "../api.js";
 import { h } from "../dom.js";
 import { field, labelled } from "../fields.js";
+import { link } from "../links.js";
 import { card, empty, heading } from "../parts.js";
+import { form, sender } from "../sending.js";
 import { stages, watch } from "../watch.js";
+
+const UNSURE =
+  "The job may have been enqueued. Press Enqueue again to find out: it will not run twice.";
 
 export function enqueue({ job, id }) {
   const left = h("div", empty("Loading…"));
@@ -10,7 +15,9 @@ export function enqueue({ job, id }) {
   Promise.all([get("classes"), get("stack")]).then(
     ([classes, { queues }]) =>
       left.replaceChildren(
-        classes.length ? form(classes, queues, job, right) : empty("The stack has no job classes."),
+        classes.length
+          ? jobForm(classes, queues, job, right)
+          : empty("The stack has no job classes."),
       ),
     (error) => left.replaceChildren(h("p.problem", { role: "alert" }, error.message)),
   );
@@ -20,7 +27,7 @@ export function enqueue({ job, id }) {
   ];
 }
 
-function form(classes, queues, first, panel) {
+function jobForm(classes, queues, first, panel) {
   const choice = h(
     "select",
     { onchange: choose },
@@ -30,11 +37,10 @@ function form(classes, queues, first, panel) {
     "select",
     queues.map((name) => new Option(name)),
   );
-  const delay = h("input", { placeholder: "now", autocomplete: "off" });
-  const tags = h("input", { autocomplete: "off" });
-  const own = h("div.fields"),
-    problem = h("p.problem", { role: "alert" });
-  const submit = h("button.primary", "Enqueue");
+  const delay = h("input", { name: "delay", placeholder: "now", autocomplete: "off" });
+  const tags = h("input", { name: "tags", autocomplete: "off" });
+  const own = h("div.fields");
+  const post = sender("enqueue");
   let fields;
 
   function choose() {
@@ -47,43 +53,32 @@ function form(classes, queues, first, panel) {
       ...fields.map(({ element }) => element),
     );
     queue.value = usual;
-    problem.replaceChildren();
   }
 
-  async function send(event) {
-    event.preventDefault();
-    if (submit.ariaDisabled) return; // `disabled` would take the focus away
-    submit.ariaDisabled = "true";
-    problem.replaceChildren();
+  async function send() {
     panel.replaceChildren(stages(0, "running"));
-    try {
-      const values = Object.fromEntries(fields.map(({ name, value }) => [name, value()]));
-      const options = { delay: delay.value, queue: queue.value, tags: tags.value };
-      const { id, created } = await post("enqueue", {
-        job: choice.value,
-        fields: values,
-        ...options,
-      });
-      if (!panel.isConnected) return;
-      history.replaceState(null, "", link("enqueue", { job: choice.value, id }));
-      panel.replaceChildren(watch(id));
-      panel.scrollIntoView({ block: "nearest" });
-      if (!created)
-        panel.append(
-          h("footer", "The class is unique, so this is the job that was there already."),
-        );
-    } catch (error) {
-      problem.textContent = error.message;
-      panel.replaceChildren(stages(0, "dead", ["refused"]));
-    } finally {
-      submit.ariaDisabled = null;
-    }
+    const job = choice.value;
+    const values = Object.fromEntries(fields.map(({ name, value }) => [name, value()]));
+    const options = { delay: delay.value, queue: queue.value, tags: tags.value };
+    const { id, created, repeat } = await post({ job, fields: values, ...options }).catch(failed);
+    if (!panel.isConnected) return;
+    history.replaceState(null, "", link("enqueue", { job, id }));
+    panel.replaceChildren(watch(id));
+    panel.scrollIntoView({ block: "nearest" });
+    const why = repeat ? "It had been sent before" : "Its class joins it to an earlier job";
+    if (!created) panel.append(h("footer", `${why}, so no second job was made.`));
+  }
+
+  function failed(error) {
+    const [tone, note] = refused(error) ? ["dead", "refused"] : ["paused", "outcome unknown"];
+    panel.replaceChildren(stages(0, tone, [note]));
+    throw error;
   }
 
   choose();
-  return h(
-    "form.fields",
-    { onsubmit: send },
+  return form(
+    send,
+    { verb: "Enqueue", unsure: UNSURE },
     labelled("Class", choice),
     own,
     h(
@@ -92,7 +87,5 @@ function form(classes, queues, first, panel) {
       labelled("Queue", queue),
       labelled("Tags", tags, "a, b"),
     ),
-    problem,
-    submit,
   );
 }

@@ -1,10 +1,24 @@
 import { jobButtons } from "../actions.js";
-import { get, link } from "../api.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
+import { signalButton, steps } from "../durable.js";
+import { link } from "../links.js";
 import { live } from "../live.js";
-import { badge, capital, card, empty, facts, heading, jobLink, progress, tags } from "../parts.js";
+import { members } from "../members.js";
+import {
+  badge,
+  capital,
+  card,
+  empty,
+  facts,
+  heading,
+  jobLink,
+  progress,
+  tags,
+  workDone,
+} from "../parts.js";
+import { attempts } from "../rows.js";
 import { absolute, length, relative } from "../time.js";
-import { attempts } from "./jobs.js";
 
 const TONES = {
   enqueued: "queued",
@@ -14,27 +28,25 @@ const TONES = {
   due: "scheduled",
 };
 
-export function job({ id }) {
+export function job({ id, only, cursor }) {
   return [
     live(
-      () => get("job", { id }),
-      view,
-      (job) => (job.finished_at ? 10 : 2),
+      () => get("job", { id, only, cursor }),
+      (job) => [view(job), job.members && members(job.members, { id, only, cursor })],
+      (job) => (job.finished_at ? 10 : job.members ? 4 : 2),
     ),
   ];
 }
 
 function view(job) {
   const { batch, cursors, context } = job.facts;
-  const done = job.steps.filter((step) => step.state === "done").map((step) => step.name);
-  const steps = done.length ? done : null;
 
   return [
     heading(
       job.job,
       badge(job.state),
       job.note && h("small", job.note),
-      h("div.actions", jobButtons(job)),
+      h("div.actions", signalButton(job), jobButtons(job)),
     ),
     h(
       "div.columns",
@@ -47,9 +59,12 @@ function view(job) {
             batch.id !== job.id &&
               h("footer", `This job is a ${batch.role} of`, h("code", jobLink(batch.id))),
           ),
+        job.progress && card("Progress", workDone(job.progress)),
         batch?.role !== "gate" && card("Arguments", values(job.arguments, job.arguments_note)),
         job.result && card("Result", h("pre", { tabindex: 0 }, job.result)),
-        (steps || cursors) && card("Saved progress", saved(steps ?? [], cursors ?? {})),
+        job.result_note && card("Result", empty(job.result_note)),
+        steps(job),
+        cursors && card("Cursors", facts(code(cursors))),
         job.errors.length > 0 && card("Failed attempts", job.errors.toReversed().map(failure)),
       ),
       h(
@@ -68,12 +83,6 @@ function values(entries, note) {
   const rows = code(entries);
   return [rows.length ? facts(rows) : !note && empty("None"), note && h("footer", note)];
 }
-
-const saved = (steps, cursors) =>
-  facts([
-    ...steps.map((name) => [name, h("span", { "data-tone": "succeeded" }, "Step done")]),
-    ...code(cursors),
-  ]);
 
 function failure(error, index) {
   const title = error.attempt ? `Attempt ${error.attempt}` : "Before it ran";
@@ -104,7 +113,7 @@ function moment({ at, event, text }) {
 }
 
 function details(job) {
-  const { deadline, snoozes, waits_for, next, batch, runs_alone, foreign } = job.facts;
+  const { deadline, snoozes, waits_for, next, runs_alone, foreign } = job.facts;
   const others = (by) =>
     job[by] && h("a", { href: link("jobs", { state: job.state, [by]: job[by] }) }, job[by]);
   const took =
@@ -121,7 +130,6 @@ function details(job) {
     ["Tags", tags(job)],
     ["Tenant", others("tenant")],
     ["Waits for", waits_for && h("code", jobLink(waits_for))],
-    ["Dead members", batch?.dead_ids.map((id) => h("div", h("code", jobLink(id))))],
     ["Next in chain", next && h("code", jobLink(next))],
     ["Runs alone", runs_alone && "It was in a process that crashed"],
     ["Sent by", foreign && "Another program"],

@@ -1,19 +1,10 @@
-import { actOnAll, jobButtons } from "../actions.js";
-import { filled, get, link } from "../api.js";
+import { actOnAll } from "../actions.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
+import { filled, go, link } from "../links.js";
 import { live } from "../live.js";
-import {
-  badge,
-  button,
-  capital,
-  empty,
-  heading,
-  jobLink,
-  progress,
-  table,
-  tags,
-} from "../parts.js";
-import { relative } from "../time.js";
+import { button, capital, empty, heading, pager } from "../parts.js";
+import { rows } from "../rows.js";
 
 const WAITING = ["scheduled", "queued", "retrying"];
 const STATES = [
@@ -34,6 +25,7 @@ const FILTERS = {
   tag: "Tag",
   tenant: "Tenant",
   since: "Since, as in 2h",
+  until: "Until",
 };
 
 export function jobs({ state = "scheduled", cursor, ...rest }) {
@@ -49,23 +41,16 @@ export function jobs({ state = "scheduled", cursor, ...rest }) {
       },
       capital(name),
     );
-  const page = (cursor, text) =>
-    h("a.button", { href: link("jobs", { state, ...words, cursor }) }, text);
   const list = (found) => [
     found.jobs.length
       ? rows(found.jobs)
       : empty(found.cursor ? "None so far. There are more to look through." : nothing(filter)),
-    (cursor || found.cursor) &&
-      h(
-        "footer",
-        cursor && page("", "First page"),
-        found.cursor && page(found.cursor, "Next page"),
-      ),
+    pager("jobs", { state, ...words }, cursor, found.cursor),
   ];
   return [
     heading("Jobs", finder()),
     h("nav.tabs", { "aria-label": "State" }, STATES.map(tab)),
-    filters(state, words, allAtOnce(filter)),
+    filters(state, words, allAtOnce(state, words)),
     // Every state at once reads ten times as much of the index as one does.
     h(
       "section.card",
@@ -81,11 +66,13 @@ const nothing = ({ state, ...rest }) =>
       ? `No job is ${state}.`
       : "There are no jobs yet.";
 
-function submitting(go) {
+const typed = (form) =>
+  filled(Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()])));
+
+function submitting(address) {
   return (event) => {
     event.preventDefault();
-    const entries = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
-    location.hash = go(Object.fromEntries(entries));
+    location.hash = address(typed(event.target));
   };
 }
 
@@ -118,42 +105,14 @@ function filters(state, words, aside) {
 }
 
 // Offered only for a narrowed list, so that no one click reaches a whole stack.
-function allAtOnce(filter) {
-  const { state, since, ...narrow } = filter;
-  const action = state === "dead" ? "redrive" : (!state || WAITING.includes(state)) && "cancel";
-  const terms = Object.entries(filter).map(([name, value]) => `${name} “${value}”`);
-  const what = `Every job with ${terms.join(" and ")}, on this page and the others.`;
-  return (
-    action &&
-    Object.keys(narrow).length > 0 &&
-    button(`${capital(action)} all`, () => actOnAll(action, filter, what))
-  );
-}
-
-function rows(jobs) {
-  const name = (job) => [
-    h("span.name", jobLink(job.id, job.job)),
-    tags(job),
-    h("small", h("code", job.id)),
-    job.batch && progress(job.batch),
-    job.error &&
-      job.state !== "succeeded" &&
-      h("small.clipped", { "data-tone": "dead" }, `${job.error.type}: ${job.error.message}`),
-  ];
-  return table(jobs, (job) => job.id, [
-    ["Job", name, "wide"],
-    ["State", (job) => [badge(job.state), job.note && h("small", job.note)]],
-    ["Queue", (job) => job.queue],
-    ["Attempts", attempts, "number"],
-    ["When", when, "number"],
-    ["", (job) => jobButtons(job, ["run-now", "cancel", "redrive"]), "actions"],
-  ]);
-}
-
-export const attempts = (job) =>
-  job.max_attempts ? `${job.attempts} of ${job.max_attempts}` : "–";
-
-function when(job) {
-  if (job.note?.startsWith("waits for")) return "–";
-  return relative(job.finished_at ?? (job.state === "running" ? job.started_at : job.available_at));
+function allAtOnce(state, words) {
+  const narrows = ({ since, until, ...rest }) => Object.keys(rest).length > 0;
+  const action = state === "dead" ? "redrive" : ["any", ...WAITING].includes(state) && "cancel";
+  // What has been typed counts, whether or not Filter was pressed.
+  function act({ target }) {
+    const now = typed(target.form);
+    if (link("jobs", now) !== link("jobs", words)) go(link("jobs", { state, ...now }));
+    if (narrows(now)) actOnAll(action, state === "any" ? now : { state, ...now });
+  }
+  return action && narrows(words) && button(`${capital(action)} all`, act);
 }

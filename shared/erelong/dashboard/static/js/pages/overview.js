@@ -1,7 +1,8 @@
 import { switchQueue } from "../actions.js";
-import { get, link } from "../api.js";
+import { get } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
+import { link } from "../links.js";
 import { live } from "../live.js";
 import { badge, button, capital, card, heading, number, plural, table } from "../parts.js";
 import { length } from "../time.js";
