@@ -221,3 +221,9 @@ def test_a_loop_that_a_cursor_skips_takes_each_signal_once(jobs):
             handle.signal("item", item)
             jobs.perform_enqueued()
     assert handle.status().result == ["go", "a", "b", "c"]
+
+
+def test_asking_for_the_result_of_a_job_that_waits_for_a_signal_does_not_hang(jobs):
+    handle = job_of(lambda self: wait_for("go")).enqueue()
+    with pytest.raises(TimeoutError):
+        handle.result()

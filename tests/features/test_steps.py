@@ -80,14 +80,20 @@ def test_plain_json_is_kept_whatever_the_annotation_says(jobs):
     def unknown() -> "Missing":  # noqa: F821
         return [1]
 
+    def either() -> list[int] | list[str] | Iterator[int]:
+        return ["a"]
+
     def untrue() -> Decimal:
         return "1.5"
 
+    works = abstract, unknown, either, untrue
+
     with crash_at_every_step():
         status = ended(
-            jobs, lambda self: [repr(step(f.__name__, f)) for f in (abstract, unknown, untrue)]
+            jobs,
+            lambda self: [repr(step(f.__name__, f)) for f in (abstract, unknown, either, untrue)],
         )
-    assert status.result == ["{'a': 1}", "[1]", "'1.5'"]
+    assert status.result == ["{'a': 1}", "[1]", "['a']", "'1.5'"]
 
 
 def test_large_values_are_kept_and_go_when_the_job_is_deleted(jobs):
@@ -289,9 +295,13 @@ def test_a_wait_lets_the_steps_beside_it_finish(jobs, wait):
         await asyncio.sleep(0.05)
         return 1
 
+    async def quick():
+        for number in range(3):
+            await step(f"quick {number}", lambda: asyncio.sleep(0.005))
+
     async def perform(self):
         with contextlib.suppress(erelong.WaitTimeout):
-            await asyncio.gather(step("slow", slow), wait())
+            await asyncio.gather(step("slow", slow), quick(), wait())
 
     assert (ended(jobs, perform).state, seen) == ("succeeded", ["began"])
 

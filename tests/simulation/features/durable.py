@@ -178,7 +178,7 @@ def explains(world, ticket, story):
                     if not child.finished_at:
                         yield since, end
         elif block and not (block.kind == Kind.SIGNAL and Mailbox.of(record).signals):
-            yield at, block.until
+            yield at, min(until, block.until)
 
 
 def forget_pages(patch):

@@ -3,9 +3,9 @@
 import contextvars
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
-from erelong.features.steps.journal import Journal, inside_step
+from erelong.features.steps.journal import Journal, awaited, inside_step
 from erelong.model.directives import OutOfTime
 
 T = TypeVar("T")
@@ -33,11 +33,14 @@ def call(journal: Journal, name: str, work: Callable[[], Any], *, has_records: b
 
 
 async def off_loop(journal: Journal, work: Callable[[], T], *, has_records: bool = False) -> T:
+    def marked() -> T:
+        awaited.set(True)
+        return work()
+
     try:
-        return await in_thread(work, has_records=has_records)
-    except OutOfTime:
-        await others_finish(journal)
-        raise
+        return await in_thread(marked, has_records=has_records)
+    except OutOfTime as suspension:
+        await suspend(journal, suspension)
 
 
 async def in_thread(work: Callable[[], T], *, has_records: bool = False) -> T:
@@ -63,15 +66,13 @@ class Passed:
         return iter(())
 
 
-async def suspended(journal: Journal, suspension: BaseException) -> None:
-    await others_finish(journal)
-    raise suspension
-
-
-async def others_finish(journal: Journal) -> None:
-    """The end of the attempt would cancel the work of steps that run beside this call."""
+async def suspend(journal: Journal, suspension: OutOfTime) -> NoReturn:
+    """Not before the steps beside this call have finished, since it would cancel their work."""
     import asyncio
 
+    journal.unawaited.pop(suspension, None)
     await asyncio.sleep(0)
     while journal.working and inside_step.get() is None:  # a step cannot wait for itself
         await asyncio.wait(list(journal.working))
+    journal.job.suspension = journal.job.suspension or suspension
+    raise journal.job.suspension

@@ -31,6 +31,7 @@ _FRESH_FOR = clock.SECOND // 10  # a record seen so recently is not read again t
 _creating = threading.Lock()
 running: "weakref.WeakValueDictionary[str, Journal]" = weakref.WeakValueDictionary()  # by job id
 inside_step = contextvars.ContextVar[tuple[CurrentJob, str] | None]("erelong.step", default=None)
+awaited = contextvars.ContextVar("erelong.awaited_call", default=False)
 # For tests: the boundaries at which jobs have been crashed, if every one is to be.
 crashes: list[set[tuple[str, str]]] = []
 
@@ -69,8 +70,9 @@ class Journal:
             raise self.job.suspension
         if kind is not Kind.STEP:
             self._check_may_wait(name)
-        elif len(name) > bounds.MAX_PROGRESS_BYTES:
-            raise Fail(f"The name of the step {quoted(name)} is too long to store.")
+        elif name:
+            with as_failure():
+                checks.text("A step's name", name, bounds.INLINE_ARGUMENT_BYTES)
         key = history.key_of(kind, name, self.signals[name] if kind is Kind.SIGNAL else 0)
         if key in self.met:
             raise Fail(
@@ -86,6 +88,8 @@ class Journal:
 
     def suspend(self, block: Block | None = None) -> NoReturn:
         """End the attempt. With no `block`, the job goes on at once, unless it was cancelled."""
+        if block and awaited.get():  # it begins when the steps beside this call have finished
+            raise Suspend(block)
         self.job.suspension = self.job.suspension or Suspend(block)
         raise self.job.suspension
 

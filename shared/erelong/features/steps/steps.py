@@ -64,7 +64,8 @@ def _step(journal: Journal, name: str, work: Callable[[], Any], kind: Type) -> A
         if saved.blob or kind.has_records:
             return awaitables.in_thread(load, has_records=kind.has_records)
         return awaitables.ready(load())
-    journal.stop_if_late()
+    if not (on_loop and journal.working):  # or it is left to the awaitable, which can wait for them
+        journal.stop_if_late()
     if not (on_loop or is_async):
         journal.stop_if_cancelled()
     with _working(journal, name):
@@ -83,6 +84,7 @@ async def _saved_when_done(journal: Journal, name: str, pending: Awaitable[Any],
     journal.working.add(done)
     try:
         try:
+            journal.stop_if_late()
             if journal.may_be_stale:
                 await awaitables.in_thread(journal.refresh)
             with _working(journal, name):
@@ -94,9 +96,8 @@ async def _saved_when_done(journal: Journal, name: str, pending: Awaitable[Any],
             done.set_result(None)
             if inspect.iscoroutine(pending):
                 pending.close()
-    except OutOfTime:
-        await awaitables.others_finish(journal)
-        raise
+    except OutOfTime as suspension:
+        await awaitables.suspend(journal, suspension)
 
 
 @contexts.contextmanager

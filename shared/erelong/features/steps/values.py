@@ -2,8 +2,9 @@
 
 import functools
 import inspect
+import types
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
 
@@ -13,11 +14,13 @@ from erelong.execution.fields.adapted import Located
 from erelong.execution.fields.codec import Codec, Mismatch, Source, Unresolved, Unsupported, deeper
 from erelong.execution.fields.compiler import codec_for
 from erelong.execution.fields.containers import JSON
-from erelong.execution.fields.hints import Scope
+from erelong.execution.fields.hints import Scope, is_typed_dict
 from erelong.model import bounds
 from erelong.model.directives import Fail
 from erelong.model.errors import quoted
 from erelong.util.text import to_json
+
+_PLAIN = (type(None), bool, int, float, str, list, dict)
 
 
 class Type:
@@ -104,19 +107,23 @@ def _annotated(annotation: Any, module: str) -> Type:
     except Unresolved:
         return UNTYPED
     except Unsupported:
-        if _is_abstract(hint):
+        if _may_be_plain(hint):
             return UNTYPED
         raise
 
 
-def _is_abstract(hint: Any) -> bool:
-    """Whether plain JSON may satisfy it, as it does `Sequence[str]`."""
-    kind = get_origin(hint) or hint
-    if getattr(kind, "_is_protocol", False) or hint in (Awaitable, Coroutine):
+def _may_be_plain(hint: Any) -> bool:
+    """Whether plain JSON can satisfy it, as it does `Sequence[str]` and `list[int] | list[str]`."""
+    kind, args = get_origin(hint) or hint, get_args(hint)
+    if kind in (Union, types.UnionType):
+        return any(_may_be_plain(arg) for arg in args if arg is not type(None))
+    if kind is Annotated:
+        return _may_be_plain(args[0])
+    if not isinstance(kind, type) or kind in (Any, Awaitable, Coroutine):
         return True
-    if getattr(kind, "__module__", "") in ("collections.abc", "numbers"):
-        return any(issubclass(plain, kind) for plain in (list, dict, str, int))
-    return any(map(_is_abstract, get_args(hint)))
+    if is_typed_dict(kind) or getattr(kind, "_is_protocol", False):
+        return True
+    return any(issubclass(plain, kind) for plain in _PLAIN) and all(map(_may_be_plain, args))
 
 
 @functools.lru_cache(maxsize=1024)

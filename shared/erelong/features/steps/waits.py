@@ -14,7 +14,7 @@ from erelong.features.steps.journal import Journal, as_failure, current
 from erelong.features.steps.mailbox import Mailbox, Signal
 from erelong.features.steps.values import Type
 from erelong.model import checks
-from erelong.model.directives import Fail, OutOfTime
+from erelong.model.directives import Fail, Suspend
 from erelong.model.errors import InvalidJob, WaitTimeout, quoted
 from erelong.model.record import Record
 from erelong.model.states import Block
@@ -41,12 +41,11 @@ def sleep(name: str, duration: Duration | None = None, *, until: datetime | None
         journal.sleeps.append(begun)
     elif begun.until <= now:
         return awaitables.Passed() if awaitables.on_loop() else None
-    try:
-        journal.suspend(Block(Kind.SLEEP, name, begun.until, since=begun.at))
-    except OutOfTime as suspension:
-        if awaitables.on_loop() and (journal.working or journal.unawaited):
-            return awaitables.suspended(journal, suspension)
-        raise
+    block = Block(Kind.SLEEP, name, begun.until, since=begun.at)
+    if not (awaitables.on_loop() and (journal.working or journal.unawaited)):
+        journal.suspend(block)
+    journal.unawaited[suspension := Suspend(block)] = name
+    return awaitables.suspend(journal, suspension)
 
 
 async def asleep(
