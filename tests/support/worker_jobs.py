@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import erelong
 from erelong import Cursor, Job, current_job
 
 
@@ -114,3 +115,17 @@ class Counts(Job):
         while not Path("release-count").exists():
             cursor.save(cursor.value + 1)
             time.sleep(0.1)
+
+
+class Approves(Job, max_attempts=1):
+    async def perform(self):
+        await erelong.sleep("rest", 1)
+        note("began", "waiting")
+        return [await erelong.wait_for("go"), await erelong.run("child", Doubles(n=4))]
+
+
+class Doubles(Job):
+    n: int
+
+    def perform(self) -> int:
+        return 2 * self.n

@@ -193,6 +193,15 @@ def test_a_resumable_job_stops_at_a_checkpoint_and_goes_on_in_the_next_worker(si
 
 
 @slow
+def test_a_durable_job_sleeps_takes_a_signal_and_runs_a_child(site, app):
+    job = app.Approves().enqueue()
+    site.work()
+    site.began("waiting")
+    job.signal("go", "yes")
+    assert becomes(job, "succeeded").result == ["yes", 8]
+
+
+@slow
 def test_a_job_outlives_its_lease_and_is_not_given_to_another_worker(site, app):
     job = app.Held(label="long").enqueue()
     site.work(*SHORT_LEASE, "--processes", 2)
