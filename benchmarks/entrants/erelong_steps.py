@@ -12,29 +12,28 @@ _times: list[float] = []
 
 class Stepped(Job):
     count: int
-    ms: int
 
     def perform(self) -> None:
         for number in range(self.count):
             _times.append(time.perf_counter())
-            step(f"step {number}", partial(work.answer, number, self.ms))
+            step(f"step {number}", partial(work.answer, number))
         _times.append(time.perf_counter())
 
 
-def enqueue(count: int, ms: int = 0) -> None:
-    Stepped(count=count, ms=ms).enqueue()
+def enqueue(count: int) -> None:
+    Stepped(count=count).enqueue()
 
 
 def consume() -> float:
     return erelong_core.consume()
 
 
-def steps(count: int, ms: int = 0) -> list[float]:
+def steps(count: int) -> list[float]:
     """When each step of one run began, and when the last one ended."""
     aws.ask("reset")
     _times.clear()
     work.done.clear()
-    enqueue(count, ms)
+    enqueue(count)
     consume()
     assert (work.done, aws.ask("states")["succeeded"]) == (list(range(count)), 1)
     return _times

@@ -17,16 +17,16 @@ _times: list[float] = []
 def _handler(event: dict[str, int], context: DurableContext) -> None:
     for number in range(event["count"]):
         _times.append(time.perf_counter())
-        context.step(lambda _, n=number: work.answer(n, event["ms"]), name=f"step {number}")
+        context.step(lambda _, n=number: work.answer(n), name=f"step {number}")
     _times.append(time.perf_counter())
 
 
-def steps(count: int, ms: int = 0) -> list[float]:
+def steps(count: int) -> list[float]:
     """When each step of one run began, and when the last one ended."""
     _times.clear()
     work.done.clear()
     run: dict[str, Any] = {"Id": "run", "Type": "EXECUTION", "Status": "STARTED"}
-    run["ExecutionDetails"] = {"InputPayload": json.dumps({"count": count, "ms": ms})}
+    run["ExecutionDetails"] = {"InputPayload": json.dumps({"count": count})}
     event = {
         "DurableExecutionArn": f"{_FUNCTION}/durable-execution/bench/run",
         "CheckpointToken": "AAAA",

@@ -9,9 +9,9 @@ done: list[int] = []
 _journal = os.environ.get("BENCH_JOURNAL")  # where a worker's processes note what they finish
 
 
-def answer(number: int, ms: int) -> int:
+def answer(number: int) -> int:
     """A step's work."""
-    work(number, ms)
+    done.append(number)
     return number
 
 

@@ -18,14 +18,13 @@ _RUNS = 20
 def steps(rig: Rig) -> Iterator[Row]:
     ours, theirs = rig.entrant("erelong_steps"), rig.entrant("lambda_durable")
 
-    def mean(entrant: Entrant, ms: int) -> float:
-        began = entrant("steps", 100, ms)
+    def mean(entrant: Entrant) -> float:
+        began = entrant("steps", 100)
         return float((began[-1] - began[0]) / 100)
 
-    for name, ms, target in (("An empty step", 0, 1.4), ("A step that blocks for 2 ms", 2, None)):
-        found = medians({"ours": partial(mean, ours, ms), "theirs": partial(mean, theirs, ms)}, 5)
-        figures = duration(found["ours"]), _SDK, duration(found["theirs"])
-        yield name, *figures, *at_least(found["theirs"] / found["ours"], target)
+    found = medians({"ours": partial(mean, ours), "theirs": partial(mean, theirs)}, 5)
+    figures = duration(found["ours"]), _SDK, duration(found["theirs"])
+    yield "A step", *figures, *at_least(found["theirs"] / found["ours"], 1.4)
 
     taken = [end - began for began, end in pairwise(ours("steps", 1000))]
     first, last = statistics.mean(taken[:100]), statistics.mean(taken[-100:])

@@ -91,7 +91,7 @@ def test_plain_json_is_kept_whatever_the_annotation_says(jobs):
     with crash_at_every_step():
         status = ended(
             jobs,
-            lambda self: [repr(step(f.__name__, f)) for f in (abstract, unknown, either, untrue)],
+            lambda self: [repr(step(f.__name__, f)) for f in works],
         )
     assert status.result == ["{'a': 1}", "[1]", "['a']", "'1.5'"]
 
