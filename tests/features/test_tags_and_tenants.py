@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import boto3
@@ -54,7 +55,8 @@ def test_the_tenant_is_the_message_group_after_a_long_wait_and_a_retry(stack, fa
     assert groups(faults) == ["42", "42", None]  # the last is the dead letter
 
 
-def test_a_tenant_that_sqs_could_not_take_is_hashed(stack, faults):
+def test_a_tenant_that_sqs_could_not_take_is_encoded(stack, faults):
     enqueue_all([Drip(shop="Café Zoë"), Drip(shop="Café Zoë"), Drip()])
     first, second, none = groups(faults)
-    assert (first, first.isalnum(), none) == (second, True, None)
+    assert (first, none) == (second, None)
+    assert re.fullmatch("[!-~]{1,128}", first)

@@ -32,11 +32,11 @@ def test_a_job_is_read_with_its_sensitive_fields_masked(stack):
     assert b"hunter2" not in stack.request("GET", "/openapi.json").body
 
 
-def test_polling_a_large_job_takes_one_read(stack, faults):
+def test_polling_a_large_job_reads_only_its_record_and_the_pauses(stack, faults):
     handle = Fragile(kind="x" * 100_000).enqueue()
     faults.calls.clear()
     assert "large" in stack.request("GET", f"/jobs/{handle.id}").json()["arguments_note"]
-    assert [call.operation for call in faults.calls] == ["GetItem"]
+    assert [call.operation for call in faults.calls] == ["GetItem", "Query"]
 
 
 def test_delete_cancels_unless_it_is_too_late(stack):

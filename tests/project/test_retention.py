@@ -29,9 +29,9 @@ def test_a_finished_job_lasts_as_long_as_the_setting_says(app, days):
         handles[2].cancel()
         stack.travel(timedelta(days=days, hours=-1))
         assert [one.status().state for one in handles] == ["succeeded", "succeeded", "cancelled"]
-        assert tags.page("a", 10)[0] == [handles[1].id]
+        assert [row.job_id for row in tags.read("a")[0]] == [handles[1].id]
         stack.travel(timedelta(hours=2))
-        assert (stack.ledger.records(), tags.page("a", 10)[0]) == ([], [])
+        assert (stack.ledger.records(), tags.read("a")[0]) == ([], [])
 
 
 @pytest.mark.parametrize("foreign", [False, True])

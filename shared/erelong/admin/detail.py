@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from erelong.admin import arguments, queries
+from erelong.admin import arguments, queries, reasons
 from erelong.admin.jobs import Json, timestamp
 from erelong.admin.steps import Shown, SignalView, StepView, Waiting
-from erelong.admin.views import Summary, Time, as_json, masked_fields
+from erelong.admin.views import Summary, Time, as_json
 from erelong.engine import results
 from erelong.execution import registry, stored_secrets
 from erelong.execution.masking import MASK, Mask
@@ -83,7 +83,7 @@ def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Js
     mask = durable.mask
     result, result_note = _result(record, whole_result)
     view = Detail(
-        **masked_fields(record),
+        **reasons.explained([record])[0],
         arguments=values,
         arguments_note=note,
         result=MASK if result is not None and _is_sensitive(record) else mask.json(result),

@@ -46,9 +46,14 @@ def _bound(name: str, text: str) -> int:
     if (length := seconds(text.removeprefix("+"))) is not None:
         span = checks.wait(name, length)
         return max(clock.now() + (span if text.startswith("+") else -span), 0)
+    day = re.fullmatch(r" *[0-9]{4}-[0-9]{2}-[0-9]{2}", text)
+    edge = "T23:59:59.999999Z" if name == "until" else "T00:00:00Z"  # both include the whole day
     try:
-        at = outside.moment(name, text)
+        at = outside.moment(name, text + edge if day else text)
     except InvalidJob as error:
-        forms = "It can also be 2h, for two hours ago, or +2h. In a URL, write + as %2B."
-        raise InvalidJob(f"{error} {forms}") from None
+        problem = f"{name} is not a day of the calendar: {quoted(text)}." if day else error
+        raise InvalidJob(
+            f"{problem} It can also be a date such as 2030-01-31, or 2h, for two hours ago, "
+            "or +2h. In a URL, write + as %2B."
+        ) from None
     return min(checks.moment(name, at), Filter().until)

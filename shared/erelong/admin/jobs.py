@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from erelong.admin import queries
+from erelong.admin import queries, reasons
 from erelong.admin.queries import Filter
-from erelong.admin.views import Summary, as_json, masked_fields
+from erelong.admin.views import Summary, as_json
+from erelong.execution import tenants
+from erelong.features import tags
 from erelong.features.workflows import batches
 from erelong.features.workflows.links import Links
 from erelong.model.errors import InvalidJob, quoted, suggest
@@ -18,7 +20,7 @@ from erelong.util import clock
 Json = dict[str, Any]
 
 _COUNTED = 1000
-CURSOR = r"[A-Za-z0-9_.-]{0,120}"  # dots replace the index's #, which a URL would have to escape
+CURSOR = r"[A-Za-z0-9_.-]{0,280}"  # dots replace the index's #, which a URL would have to escape
 
 
 def timestamp(moment: int) -> str | None:
@@ -31,6 +33,7 @@ class Page:
 
     jobs: list[Summary]
     cursor: str | None
+    hint: str | None = None  # if nothing matches: a similar name that would
 
 
 def listing(wanted: Filter, size: int = 50, cursor: str = "") -> Json:
@@ -40,20 +43,28 @@ def listing(wanted: Filter, size: int = 50, cursor: str = "") -> Json:
     records, following = queries.page(wanted, size, cursor.replace(".", "#"))
     # A batch is listed once, by the gate that has its id.
     listed = [record for record in records if record.id != batches.start_id(Links.of(record).batch)]
-    summaries = [Summary(**masked_fields(record)) for record in listed]
-    return as_json(Page(summaries, following.replace("#", ".") or None))
+    summaries = [Summary(**fields) for fields in reasons.explained(listed)]
+    near = "" if records or cursor else hint(wanted, [wanted.state])
+    return as_json(Page(summaries, following.replace("#", ".") or None, near.strip() or None))
 
 
 def hint(wanted: Filter, states: Sequence[State | None]) -> str:
     """When a filter matches nothing, suggest a similar name from among the latest jobs."""
-    names = [name for name in ("job", "queue", "error", "tenant") if getattr(wanted, name)]
-    if not names:
-        return ""
-    entries = index.first([lane for one in states for lane in queries.lanes(one)], _COUNTED)[0]
-    for name in names:
-        given, seen = getattr(wanted, name), {entry.summary.get(name, "") for entry in entries}
-        if given not in seen and (near := suggest(given, seen)):
+    if wanted.tag and not tags.read(wanted.tag)[0]:
+        spellings = {wanted.tag.strip(), wanted.tag.strip().lower()} - {wanted.tag, ""}
+        if near := suggest(wanted.tag, [tag for tag in spellings if tags.read(tag)[0]]):
             return near
+    given = {name: getattr(wanted, name) for name in ("job", "queue", "error", "tenant")}
+    if not any(given.values()):
+        return ""
+    searched = [lane for state in states for lane in queries.lanes(state)]
+    entries = index.first(searched, _COUNTED)[0] or index.first(queries.lanes(None), _COUNTED)[0]
+    for name, value in given.items():
+        alone = Filter()._replace(**{name: value})
+        if value and not any(alone.admits(entry.summary) for entry in entries):
+            seen = {entry.summary.get(name, "") for entry in entries}
+            if near := suggest(value, map(tenants.decoded, seen) if name == "tenant" else seen):
+                return near
     return ""
 
 

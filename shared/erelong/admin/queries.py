@@ -1,16 +1,18 @@
 """Finding jobs. The library, the CLI, the dashboard and the HTTP API all ask here."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
-from erelong.execution import registry
-from erelong.features import tags
+from erelong.admin import tagged
+from erelong.execution import registry, tenants
 from erelong.model.document import Key, Lane
 from erelong.model.errors import JobNotFound, quoted
 from erelong.model.record import Record
 from erelong.model.states import State
 from erelong.store import index, ledger
 from erelong.util import clock, threads
+from erelong.util.chunks import chunks
 
 _LANES = {state: [Lane(state)] for state in State}
 _LANES[State.SCHEDULED].extend((Lane.BLOCKED, Lane.BLOCKED_UNTIL))
@@ -19,6 +21,7 @@ _LANES[State.DEAD].append(Lane.UNREPORTED)
 _SOONEST_FIRST = (State.SCHEDULED, State.QUEUED, State.RETRYING)
 _SWEPT_AHEAD = clock.DAY  # the sweeper's longest pause
 _ROUNDS = 5  # index pages that one call reads at most
+_FEW = 5000  # records that one call reads at most, in search of a tag's jobs
 
 
 class Filter(NamedTuple):
@@ -37,7 +40,10 @@ class Filter(NamedTuple):
         spec = registry.find(self.job or "")
         if self.job and summary["job"] not in ((spec.name, *spec.aliases) if spec else (self.job,)):
             return False
-        wanted = {"queue": self.queue, "error": self.error, "tenant": self.tenant}
+        tenant = summary.get("tenant")
+        if self.tenant and tenant not in tenants.stored_forms(self.tenant, summary["job"]):
+            return False
+        wanted = {"queue": self.queue, "error": self.error}
         return all(value in (None, summary.get(name)) for name, value in wanted.items())
 
     def matches(self, record: Record) -> bool:
@@ -68,17 +74,14 @@ def lanes(state: State | None) -> list[Lane]:
 
 
 def page(wanted: Filter, size: int = 50, cursor: str = "") -> Page:
-    """Waiting jobs come soonest first, a tag's by id, and others latest first."""
+    """Waiting jobs come soonest first, a tag's newest first, and others latest first."""
     if wanted.tag is not None:
-        job_ids, cursor = tags.page(wanted.tag, size, cursor)
-        return Page(_load(job_ids, wanted), cursor)
+        return _tagged_page(wanted.tag, wanted, size, cursor)
     narrow = wanted.job or wanted.queue or wanted.error or wanted.tenant
-    # A cancelled job's clean-up waits for a consumer, which a paused queue does not have.
-    closing = [Lane.CLEANUP] if wanted.state in (None, State.CANCELLED) else []
     job_ids = []
     for _ in range(_ROUNDS):
         entries, cursor = index.page(
-            lanes(wanted.state) + closing,
+            _searched(wanted.state),
             max(size, 1000) if narrow else size,
             since=wanted.since,
             until=wanted.until,
@@ -98,12 +101,46 @@ def page(wanted: Filter, size: int = 50, cursor: str = "") -> Page:
 
 
 def pages(wanted: Filter) -> Iterator[list[Record]]:
+    if wanted.tag is not None:
+        for part in tagged.parts(wanted.tag, wanted.state):
+            yield from (_load([one.job_id for one in some], wanted) for some in chunks(part, 500))
+        return
     cursor = ""
     while True:
         records, cursor = page(wanted, 500, cursor)
         yield records
         if not cursor:
             return
+
+
+def _searched(state: State | None) -> list[Lane]:
+    # A cancelled job's clean-up waits for a consumer, which a paused queue does not have.
+    return lanes(state) + ([Lane.CLEANUP] if state in (None, State.CANCELLED) else [])
+
+
+def _tagged_page(tag: str, wanted: Filter, size: int, cursor: str) -> Page:
+    places: Iterator[tagged.Place] = chain.from_iterable(tagged.parts(tag, wanted.state, cursor))
+    found: list[tuple[Record, tagged.Place]] = []
+    narrowed = False
+    read, step = 0, size + 1  # one more than the page, to learn whether it is the last
+    while some := {place.job_id: place for place in islice(places, step)}:
+        found += [(record, some[record.id]) for record in _load(list(some), wanted)]
+        read, step = read + len(some), max(step, min(2 * step, 500))
+        if len(found) > size:
+            return Page([record for record, _ in found[:size]], str(found[size - 1][1]))
+        if read >= _FEW:
+            return Page([record for record, _ in found], str(list(some.values())[-1]))
+        if read >= _FEW // 5 and not narrowed:  # matches are rare, so the index may be quicker
+            places, narrowed = _listed(places, wanted), True
+    return Page([record for record, _ in found], "")
+
+
+def _listed(places: Iterator[tagged.Place], wanted: Filter) -> Iterator[tagged.Place]:
+    """Those that the index says match, unless it has too many jobs in that state to read."""
+    searched = [*lanes(wanted.state), Lane.CLEANUP]
+    entries, more = index.first(searched, 2 * _FEW, since=wanted.since)
+    job_ids = {entry.key.partition for entry in entries if wanted.admits(entry.summary)}
+    return places if more else (place for place in places if place.job_id in job_ids)
 
 
 def _load(job_ids: Sequence[str], wanted: Filter) -> list[Record]:

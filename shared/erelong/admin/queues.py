@@ -1,17 +1,22 @@
 """Each queue's depth and lag, and pausing one."""
 
+from collections import Counter
+
 from erelong.admin.jobs import Json, timestamp
 from erelong.aws import control
 from erelong.engine import pauses
 from erelong.engine.recovery import sweeper
 from erelong.model import checks
+from erelong.model.document import Lane
 from erelong.model.errors import ErelongError, InvalidJob, suggest
 from erelong.store import backend, index
 from erelong.util import clock, threads
 
 _ORDER = ("high", "default", "low")
 _ON = ("Creating", "Enabling", "Enabled", "Updating")
+_DELAYED = (Lane.SCHEDULED, Lane.RETRYING, Lane.BLOCKED_UNTIL)
 _EXAMINED = 2000
+_COUNTED = 5000  # delayed jobs
 _POLL = 2  # seconds
 _LONGEST_TRANSITION = 300  # seconds
 
@@ -25,11 +30,14 @@ def overview() -> Json:
     """`lag` is how many seconds the queue's oldest due job has waited.
 
     Behind another queue's backlog it is only known to be at most that, and `lag_exact` is false.
+    `delayed` counts the jobs that wait for a later time, and there are more if `delayed_capped`.
     `mapping` is enabled, disabled, or None for a queue that only workers serve.
     """
     now, paused, queues = clock.now(), pauses.paused(), names()
     due, capped = index.first(sweeper.LAGGING, _EXAMINED, until=now, reverse=False)
     oldest = {entry.summary["queue"]: entry.at for entry in reversed(due)}
+    later, more = index.first(_DELAYED, _COUNTED, since=now + 1, reverse=False)
+    delayed = Counter(entry.summary["queue"] for entry in later)
     *described, dead_letters = threads.each(_described, [*queues, None])
     for name, queue in zip(queues, described, strict=True):
         hidden = capped and name not in oldest and queue["ready"] > 0
@@ -37,6 +45,8 @@ def overview() -> Json:
         pause = paused.get(name)
         queue.update(
             name=name,
+            delayed=delayed[name],
+            delayed_capped=more,
             lag=(now - since) / clock.SECOND,
             lag_exact=not hidden,
             paused=pause is not None,

@@ -20,6 +20,7 @@ Error = Annotated[str | None, _filter("The type of the latest error.", "TYPE")]
 Tag = Annotated[str | None, _filter("A tag given at enqueue.")]
 Tenant = Annotated[str | None, _filter("The tenant.")]
 Since = Annotated[
-    str | None, _filter("Ended, or due, at this time or later: 2h (ago), +2h or RFC 3339.", "TIME")
+    str | None,
+    _filter("Ended, or due, at this time or later: 2h (ago), +2h, a date or RFC 3339.", "TIME"),
 ]
 Until = Annotated[str | None, _filter("Ended, or due, at this time or earlier.", "TIME")]

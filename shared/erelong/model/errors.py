@@ -82,8 +82,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence to end an error with, or nothing if no choice is close."""
     import difflib
 
-    close = difflib.get_close_matches(word[:100], list(choices), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word[:100].casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
 
 
 def quoted(text: object) -> str:

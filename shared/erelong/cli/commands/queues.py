@@ -28,7 +28,8 @@ def queues(as_json: options.AsJson = False) -> None:
 
 
 def _depth(queue: Json) -> list[str]:
-    return [f"{queue[name]:,}" for name in ("ready", "in_flight", "delayed")]
+    delayed = f"{queue['delayed']:,}{'+' if queue.get('delayed_capped') else ''}"
+    return [f"{queue['ready']:,}", f"{queue['in_flight']:,}", delayed]
 
 
 def _lag(queue: Json) -> str:

@@ -1,6 +1,5 @@
 """From a job object to the record that would store it. Every check on an enqueue is made here."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +7,10 @@ from typing import Any
 import msgspec
 
 from erelong.engine import extensions
-from erelong.execution import events, rules, secrets, stored_secrets
+from erelong.execution import events, secrets, stored_secrets, tenants
 from erelong.execution.current import current_context, running_job
 from erelong.execution.fields.codec import Mismatch
 from erelong.execution.fields.containers import JSON
-from erelong.execution.masking import Mask
 from erelong.execution.once import Run
 from erelong.execution.spec import Spec
 from erelong.model import bounds
@@ -23,8 +21,6 @@ from erelong.model.transitions import waiting_state
 from erelong.store import backend
 from erelong.util import clock, ids
 from erelong.util.text import to_json
-
-_GROUP_ID = re.compile(r"[!-~]{1,128}")  # what SQS takes as a MessageGroupId
 
 
 @dataclass(frozen=True)
@@ -101,7 +97,7 @@ def _checked(job: Any, spec: Spec) -> Draft:
         sensitive=(*spec.arguments.sensitive, *stored_secrets.in_context(context)),
         alert=spec.alert,
         context=context,
-        tenant=_tenant(job, spec),
+        tenant=tenants.of(job, spec),
     )
     made = made.but(job=job)
     for feature in extensions.features:
@@ -161,17 +157,3 @@ def checked_context(context: dict[str, object]) -> dict[str, object]:
     except Mismatch as error:
         raise InvalidJob(f"The context ({', '.join(map(str, context))}): {error.problem}") from None
     return context
-
-
-def _tenant(job: object, spec: Spec) -> str:
-    if not spec.tenant or (named := rules.key_of(job, spec.tenant)) is None:
-        return ""
-    plain = isinstance(named, str | int) and _GROUP_ID.fullmatch(name := str(named))
-    return name if plain and not _is_secret(name, job) else spec.digest(named)
-
-
-def _is_secret(name: str, job: object) -> bool:
-    """A tenant's name is often a part of a field, so here even the shortest part counts."""
-    values = set(secrets.leaves(secrets.values_of(job)))
-    inside = any(name.lower() in value.lower() for value in values if isinstance(value, str))
-    return inside or Mask(values).text(name) != name
