@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import StrEnum
 
-from erelong.engine import blocking, extensions, wakeups
+from erelong.engine import blocking, extensions, sequences, wakeups
 from erelong.engine.dependents import Cause
 from erelong.model import transitions
 from erelong.model.errors import InvalidJob, ServiceError
@@ -29,7 +29,7 @@ class Action(StrEnum):
         """Why this cannot be done to the job, or nothing if it can."""
         state = record.state
         match self:
-            case Action.CANCEL if record.finished_at:
+            case Action.CANCEL if record.finished_at and not _holds_up_others(record):
                 return too_late(record)
             case Action.RUN_NOW if record.waits_for:
                 return f"It {blocking.reason(record)}, and that cannot be cut short."
@@ -66,7 +66,13 @@ def cancel(record: Record, stop_at: int | None = None, cause: Cause | None = Non
 
     What the features have not done by `stop_at` is left to the job's clean-up.
     """
-    after = _apply(record, (cause or Cause()).cancelled)
+
+    def edit(latest: Record) -> Record:
+        if _holds_up_others(latest):
+            return transitions.finished(latest, State.CANCELLED, clock.now())
+        return (cause or Cause()).cancelled(latest)
+
+    after = _apply(record, edit)
     if after.state is State.CANCELLED or after.cancelling:
         for feature in extensions.features:
             feature.on_cancel(after, stop_at)
@@ -106,6 +112,11 @@ def delete(record: Record) -> Record:
         return latest if latest.deleted else transitions.deleted(latest, clock.now())
 
     return _apply(record, edit)
+
+
+def _holds_up_others(record: Record) -> bool:
+    dead = record.state is State.DEAD
+    return dead and any(feature.holds_up_others(record) for feature in sequences.features())
 
 
 def _apply(record: Record, edit: Callable[[Record], Record], unsent: Unsent = None) -> Record:
