@@ -48,6 +48,18 @@ def printed(app, *options):
         (f"{TRIGGER}pattern.source = 'aws.s3'", "up.pattern.source must be a list"),
         (f"{TRIGGER}pattern.detail_type = ['x']", "Did you mean 'detail-type'?"),
         (f"{TRIGGER}pattern.source = ['x']\nqueue = 'lo'", "no queue 'lo'. Did you mean 'low'?"),
+        (f"{TRIGGER}pattern.source = [{{prefx = 'a'}}]", "Did you mean 'prefix'?"),
+        (f"{TRIGGER}pattern.source = [['a']]", "up.pattern.source must list values"),
+        (f"{TRIGGER}pattern.'$or' = [{{id = 'a'}}, {{id = ['b']}}]", "$or.id must be a list"),
+        ("django = 'a.dev'\nenv.DJANGO_SETTINGS_MODULE = 'a.live'", "Set only django"),
+        ("env.KEY = '{{resolve:ssm:key}}'", "env.KEY cannot hold '{{resolve:'"),
+        ('env.KEY = "a\\u0000"', "env.KEY cannot hold"),
+        ("rights = [{actions = '*', resources = 'arn:photos'}]", "resources must be an ARN"),
+        ("rights = [{actions = '*', resources = 'arn:aws:s3:::${AWS::Region}'}]", "out in full"),
+        (f"vpc = {{subnets = 'subnet-1', security_groups = {['sg-1'] * 6}}}", "5 at most"),
+        ("stages.default.memory = 512", '"default" stands for the main settings'),
+        ("recurring = true\nparameters.RecurringJobs = 'disabled'", "RecurringJobs differ"),
+        ("memory = 512.5", "tool.erelong.memory must be a whole number"),
         ("memory = ", "pyproject.toml cannot be read as TOML"),
     ],
 )
@@ -87,6 +99,33 @@ def test_text_stays_text_in_the_template(app):
     app.configure("\n".join(f"env.V{n} = '''{text}'''" for n, text in enumerate(values)))
     variables = printed(app)["Globals"]["Function"]["Environment"]["Variables"]
     assert [variables[f"V{n}"] for n in range(len(values))] == values
+
+
+def test_a_number_in_a_variable_keeps_its_spelling_and_one_in_a_pattern_its_value(app):
+    tests = "[{ numeric = ['>', 1.50] }]"
+    app.configure(f"env.API = 3.10\n{TRIGGER}pattern.'$or' = [{{id = {tests}}}, {{id = [1]}}]")
+    template = printed(app)
+    assert template["Globals"]["Function"]["Environment"]["Variables"]["API"] == "3.10"
+    pattern = template["Resources"]["UpTrigger"]["Properties"]["EventPattern"]
+    assert pattern == {"$or": [{"id": [{"numeric": [">", 1.5]}]}, {"id": [1]}]}
+
+
+def test_a_secret_that_rds_manages_is_taken(app):
+    arn = SECRET.replace("stripe", "rds!db-0a1b")
+    app.configure(f"secrets.PASSWORD = '{arn}#password'")
+    policy = printed(app)["Resources"]["JobsPolicy"]["Properties"]["PolicyDocument"]
+    assert arn in policy["Statement"][0]["Resource"]
+
+
+def test_a_stage_can_leave_a_heavy_queue_to_workers(app):
+    app.configure("queues.heavy.memory = 8192\nstages.staging.queues.heavy.worker_only = true")
+    heavy = [name for name in printed(app, "--stage", "staging")["Resources"] if "Heavy" in name]
+    assert heavy == ["HeavyQueue"]
+
+
+def test_synth_does_not_pass_over_a_misspelt_table(app):
+    app.write({"pyproject.toml": "[tools.erelong]\nmemory = 512"})
+    assert "has [tool.erelong]" in app.run("synth", code=1)
 
 
 def test_no_setting_changes_what_would_replace_stored_jobs(app):

@@ -47,6 +47,9 @@ def test_init_only_adds_to_the_end_of_pyproject_and_only_once(app, text):
         ({"api/main.py": "", "shop/jobs.py": ""}, ".", ["shop.jobs"]),
         ({"src/shop/__init__.py": "", "src/shop/tasks.py": JOBS}, "src", ["shop.tasks"]),
         ({"main.py": ""}, ".", ["jobs"]),
+        ({"src/index.js": "", "api/main.py": ""}, ".", ["api.jobs"]),
+        ({"setup.cfg": "", "lib/my_shop/__init__.py": ""}, "lib", ["my_shop.jobs"]),
+        ({"setup.cfg": "", "src/corp/shop/__init__.py": ""}, "src", ["corp.shop.jobs"]),
         ({"manage.py": MANAGE, "site_/settings.py": ""}, ".", ["erelong.django.start"]),
         ({"web/manage.py": MANAGE, "web/site_/settings.py": ""}, "web", ["erelong.django.start"]),
     ],
@@ -55,6 +58,13 @@ def test_init_finds_the_code(app, layout, source, imports):
     app.write(layout)
     app.run("init")
     assert (find().source, find().imports, find().stack) == (app.root / source, imports, "my-shop")
+
+
+def test_init_inside_a_package_does_not_start_a_second_project(app):
+    app.configure()
+    before = files(app.root)
+    assert "its project's folder" in app.run("init", "src/acme", code=1)
+    assert files(app.root) == before
 
 
 def test_a_django_projects_first_job_goes_in_its_first_app(app):

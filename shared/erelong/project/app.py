@@ -68,7 +68,8 @@ class Project:
         tops = [name.partition(".")[0] for name in (*self.jobs, self.settings.django) if name]
         folders = [self.root / name for name in _SOURCES]
         holding = (folder for folder in folders for top in tops if has_module(folder, top))
-        return next(holding, self.root / "src" if (self.root / "src").is_dir() else self.root)
+        # A src with no Python in it may be a front end's.
+        return next(holding, self.root / "src" if has_module(self.root, "src") else self.root)
 
     @property
     def template(self) -> Path:

@@ -27,6 +27,7 @@ _SET_BY_LAMBDA = {
     "LAMBDA_RUNTIME_DIR",
     "LAMBDA_TASK_ROOT",
 }
+_DJANGO = "DJANGO_SETTINGS_MODULE"
 _ROOM = 3000  # bytes: Lambda takes 4 KB in all, and the template's own variables need the rest
 
 
@@ -35,7 +36,7 @@ def variables(project: Project) -> dict[str, str]:
     settings = project.settings
     found = {name: as_text(value) for name, value in settings.env.items()}
     if settings.django:
-        found["DJANGO_SETTINGS_MODULE"] = settings.django
+        found[_DJANGO] = settings.django
     if settings.secrets:
         found[secrets.VARIABLE] = to_json(settings.secrets)
     return found
@@ -62,6 +63,13 @@ def apply(document: dict[str, Any], project: Project) -> None:
                 raise InvalidSetting(f"{TABLE}.{key}.{name} cannot be set, since {owner} sets it.")
     for name in settings.env.keys() & settings.secrets.keys():
         raise InvalidSetting(f"{name} is in both {TABLE}.env and {TABLE}.secrets. Keep one.")
+    if settings.django and settings.env.get(_DJANGO, settings.django) != settings.django:
+        raise InvalidSetting(f"{TABLE}.env.{_DJANGO} differs from {TABLE}.django. Set only django.")
+    for name, value in settings.env.items():
+        # CloudFormation would replace the first, and no process can hold the second.
+        for text in ("{{resolve:", "\0"):
+            if text in as_text(value):
+                raise InvalidSetting(f"{TABLE}.env.{name} cannot hold {text!r}. Use secrets.")
     added = variables(project)
     if (size := len(to_json(added).encode())) > _ROOM:
         raise InvalidSetting(

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from erelong.model.errors import ErelongError, quoted, suggest
-from erelong.project.settings import Secret, Settings, StageName
+from erelong.project.settings import Secret, Settings, StageName, Value
 
 TABLE = "tool.erelong"
 
@@ -17,9 +17,16 @@ class InvalidSetting(ErelongError, ValueError):
     """Something in `[tool.erelong]` cannot be used."""
 
 
+class _Decimal(float):
+    """Keeps its spelling, so that a variable set to 3.10 is not "3.1"."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
 def toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(path.read_text("utf-8-sig"), parse_float=_Decimal)
     except (OSError, ValueError) as error:
         raise InvalidSetting(f"{path} cannot be read as TOML in UTF-8: {error}") from None
 
@@ -43,6 +50,8 @@ def stages(table: object) -> dict[str | None, Settings]:
 
 def _merged(main: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """Tables are merged key by key. Anything else is replaced, and so is a trigger's pattern."""
+    if own.get("worker_only", own.get("worker-only")) is True:  # the rest was for Lambda
+        return own
     merged = dict(main)
     for key, value in own.items():
         both = isinstance(value, dict) and isinstance(main.get(key), dict)
@@ -63,6 +72,8 @@ def _read(value: Any, kind: Any, key: str) -> Any:
         }
     if origin is None:
         return _struct(_table(value, key), kind, key)
+    if kind is Value and isinstance(value, _Decimal):
+        return value.text
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError:

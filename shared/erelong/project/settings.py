@@ -23,7 +23,13 @@ Name = Annotated[str, _like("[A-Za-z0-9_-]{1,60}", "1 to 60 letters, digits, - o
 StackName = Annotated[
     str, _like("[A-Za-z][A-Za-z0-9-]{0,54}", "up to 55 letters, digits or -, with a letter first")
 ]
-StageName = Annotated[str, _like("[A-Za-z0-9-]{1,40}", "1 to 40 letters, digits or -")]
+StageName = Annotated[
+    str,
+    _like(
+        r"(?!default\Z)[A-Za-z0-9-]{1,40}",
+        '1 to 40 letters, digits or - ("default" stands for the main settings)',
+    ),
+]
 Region = Annotated[str, _like(r"[a-z]+(-[a-z]+)+-\d+", 'a region, such as "eu-west-1"')]
 Variable = Annotated[
     str, _like("[A-Za-z][A-Za-z0-9_]+", "two or more letters, digits or _, with a letter first")
@@ -32,7 +38,7 @@ Value = Annotated[str | bool | int | float, Meta(description="text, a number, tr
 Secret = Annotated[
     str,
     _like(
-        rf"{_SECRET}[\w/+=.@-]+(#.+)?", "the ARN of a Secrets Manager secret or an SSM parameter"
+        rf"{_SECRET}[\w/+=.@!-]+(#.+)?", "the ARN of a Secrets Manager secret or an SSM parameter"
     ),
 ]
 Email = Annotated[str, _like(_EMAIL, 'one bare address, such as "shop@example.com"')]
@@ -40,7 +46,9 @@ Alert = Annotated[
     str, _like(rf"none|chat|https://\S+|{_EMAIL}", 'an address, an https URL, "chat" or "none"')
 ]
 Action = Annotated[str, _like(r"\*|[\w-]+:[\w*?]+", 'an IAM action, such as "s3:GetObject"')]
-Resource = Annotated[str, _like(r"\*|arn:.+", 'an ARN, or "*"')]
+Resource = Annotated[  # IAM fills in ${aws:username}, and nothing would fill in ${AWS::Region}
+    str, _like(r"\*|(?!.*\$\{AWS::)arn:((.*?:){4}.+|.*\*)", 'an ARN written out in full, or "*"')
+]
 Policy = Annotated[str, _like(r"arn:[\w-]+:iam::\w+:policy/\S+", "a managed policy's ARN")]
 Subnet = Annotated[str, _like(r"subnet-\w+", 'a subnet\'s id, such as "subnet-0a1b2c3d"')]
 Group = Annotated[str, _like(r"sg-\w+", 'a security group\'s id, such as "sg-0a1b2c3d"')]

@@ -17,6 +17,7 @@ LIBRARY = "library"
 
 _FUNCTIONS = ("producer", "consumer", "failure", "scheduler")
 _LONGEST_STACK_NAME = 55
+_MOST_IN_A_VPC = {"subnets": 16, "security_groups": 5}
 
 
 def template(project: Project, path: Path | None = None) -> Document:
@@ -67,7 +68,7 @@ def _parameters(document: Document, project: Project) -> None:
     """Each value becomes its parameter's default, so the template needs nothing beside it."""
     settings, declared = project.settings, document["Parameters"]
     vpc, recurring = settings.vpc, {True: "enabled", False: "disabled", None: None}
-    named = {
+    named: dict[str, tuple[str, object]] = {
         "JobsPackage": ("jobs", ",".join(project.imports)),
         "FunctionTimeout": ("timeout", settings.timeout),
         "MemorySize": ("memory", settings.memory),
@@ -81,7 +82,19 @@ def _parameters(document: Document, project: Project) -> None:
     }
     given: dict[str, tuple[str, object]]
     given = {name: (f"parameters.{name}", value) for name, value in settings.parameters.items()}
-    given |= {name: (key, value) for name, (key, value) in named.items() if value is not None}
+    for name, (key, value) in named.items():
+        if value is None:
+            continue
+        # Without `jobs`, the list of packages was made from the parameter.
+        derived = key == "jobs" and settings.jobs is None
+        if name in given and as_text(given[name][1]) != as_text(value) and not derived:
+            raise InvalidSetting(
+                f"{TABLE}.{key} and {TABLE}.parameters.{name} differ. Use {key} in every stage."
+            )
+        given[name] = (key, value)
+    for key, most in _MOST_IN_A_VPC.items():
+        if vpc and len(getattr(vpc, key)) > most:
+            raise InvalidSetting(f"{TABLE}.vpc.{key} can have {most} at most, as Lambda does.")
     if settings.timeout and settings.timeout not in declared["FunctionTimeout"]["AllowedValues"]:
         declared["FunctionTimeout"]["AllowedValues"].append(settings.timeout)
         visibility = {"Visibility": queues.visibility(settings.timeout)}

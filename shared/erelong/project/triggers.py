@@ -16,6 +16,10 @@ WHOLE_EVENT = "<aws.events.event.json>"
 _POLICY = "TriggersPolicy"
 _RULES = "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/"
 _EVENT_KEYS = ("version", "id", "detail-type", "source", "account", "time", "region", "resources")
+_TESTS = (
+    *("prefix", "suffix", "wildcard", "equals-ignore-case"),
+    *("anything-but", "numeric", "exists", "cidr"),
+)
 _LONGEST_NAME = 64
 _LONGEST_PATTERN = 2048
 
@@ -102,4 +106,11 @@ def _check_values(node: object, key: str) -> None:
     if not node or not isinstance(node, dict | list):
         raise InvalidSetting(f'{key} must be a list of the values to match, such as ["a", "b"].')
     for name, value in node.items() if isinstance(node, dict) else ():
-        _check_values(value, f"{key}.{name}")
+        for one in value if name == "$or" and isinstance(value, list) and value else [value]:
+            _check_values(one, f"{key}.{name}")
+    for value in node if isinstance(node, list) else ():
+        if isinstance(value, list) or (isinstance(value, dict) and len(value) != 1):
+            raise InvalidSetting(f'{key} must list values, or tests such as {{ prefix = "a" }}.')
+        for name in value.keys() - set(_TESTS) if isinstance(value, dict) else ():
+            hint = suggest(name, _TESTS) or f" The tests are {', '.join(_TESTS)}."
+            raise InvalidSetting(f"{key}: EventBridge has no test named {name}.{hint}")

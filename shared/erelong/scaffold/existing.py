@@ -12,7 +12,10 @@ from erelong.project import app, documents, reading
 from erelong.project.reading import TABLE
 
 _MARKS = ("pyproject.toml", "setup.cfg", "requirements*", "Pipfile", "*.py", "*/*.py", "src/*/*.py")
-_NOT_THE_APP = ("test", "tests", "docs", "examples", "scripts", "migrations", "alembic")
+_NOT_THE_APP = (
+    *("test", "tests", "docs", "examples", "scripts", "migrations", "alembic"),
+    *("build", "dist", "node_modules"),
+)
 _DJANGO = re.compile(r"""DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)""")
 ALERTS = '# alerts = "ops@example.com"  # who is told when a job dies. A deploy needs it, or "none"'
 
@@ -27,6 +30,8 @@ def add_settings(folder: Path) -> str:
     pyproject = reading.toml(path) if path.exists() else {}
     if "erelong" in pyproject.get("tool", {}):
         return ""
+    if not pyproject and (folder / "__init__.py").exists() and _is_inside_a_project(folder):
+        raise ErelongError("This folder is a package. Run `erelong init` in its project's folder.")
     project = app.Project(folder.resolve(), pyproject)
     released = project.template.parent == project.root and (folder / "samconfig.toml").is_file()
     lines = _from_samconfig(folder / "samconfig.toml") if released else _guessed(project)
@@ -42,6 +47,11 @@ def add_settings(folder: Path) -> str:
     return added
 
 
+def _is_inside_a_project(folder: Path) -> bool:
+    marks = ("pyproject.toml", "setup.py", "manage.py")
+    return any((parent / mark).exists() for parent in folder.resolve().parents for mark in marks)
+
+
 def _guessed(project: app.Project) -> list[str]:
     # The stack is named now, so that renaming the project later does not deploy a second one.
     lines = [f"[{TABLE}]", f'stack = "{project.stack}"']
@@ -52,15 +62,34 @@ def _guessed(project: app.Project) -> list[str]:
             lines += [f'source = "{source.name}"'] if source != project.root else []
             jobs = _named_jobs(source, project.name)
             return [*lines, *([f"jobs = {json.dumps(jobs)}"] if jobs else []), ALERTS]
-    jobs = _named_jobs(project.source, project.name) or _other_jobs(project.source, project.name)
+    if (source := _source(project)) != project.source:
+        lines.append(f"source = {json.dumps(source.name, ensure_ascii=False)}")
+    jobs = _named_jobs(source, project.name) or _other_jobs(source, project.name)
     return [*lines, f"jobs = {json.dumps(jobs if jobs[1:] else jobs[0])}", ALERTS]
+
+
+def _source(project: app.Project) -> Path:
+    """The project's own package may be in a folder such as lib or backend."""
+    own = _import_name(project.name)
+    found = (path.parents[1] for path in sorted(project.root.glob(f"[!.]*/{own}/__init__.py")))
+    folders = [
+        one for one in found if _could_be_the_app(one) and not (one / "__init__.py").exists()
+    ]
+    return folders[0] if folders and not app.has_module(project.source, own) else project.source
+
+
+def _import_name(project_name: str) -> str:
+    return re.sub(r"\W", "_", project_name).lower()
 
 
 def _packages(source: Path, project_name: str) -> list[str]:
     """The one that is named after the project comes first."""
-    own = re.sub(r"\W", "_", project_name).lower()
-    names = (path.name for path in source.iterdir() if _is_package(path))
-    return sorted(names, key=lambda name: (name != own, name))
+    own = _import_name(project_name)
+    names = [path.name for path in source.iterdir() if _is_package(path)]
+    if not names:  # they may be inside a namespace, as corp.billing is
+        inner = (path for path in source.glob("*/*") if _could_be_the_app(path.parent))
+        names = [f"{path.parent.name}.{path.name}" for path in inner if _is_package(path)]
+    return sorted(names, key=lambda name: (_import_name(name) != own, name))
 
 
 def _named_jobs(source: Path, project_name: str) -> list[str]:
@@ -75,14 +104,19 @@ def _other_jobs(source: Path, project_name: str) -> list[str]:
     found = [
         ".".join(path.relative_to(source).with_suffix("").parts).removesuffix(".__init__")
         for package in packages
-        for path in sorted((source / package).rglob("*.py"))
+        for path in sorted(source.joinpath(*package.split(".")).rglob("*.py"))
         if b"erelong" in (code := path.read_bytes()) and defining.search(code)
     ]
     return found or [f"{packages[0]}.jobs" if packages else "jobs"]
 
 
 def _is_package(path: Path) -> bool:
-    return path.name.isidentifier() and path.name not in _NOT_THE_APP and any(path.glob("*.py"))
+    return _could_be_the_app(path) and any(path.glob("*.py"))
+
+
+def _could_be_the_app(path: Path) -> bool:
+    named = path.name.isidentifier() and path.name not in _NOT_THE_APP
+    return named and not (path / "pyvenv.cfg").exists()
 
 
 def _from_samconfig(path: Path) -> list[str]:

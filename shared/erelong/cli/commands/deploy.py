@@ -22,7 +22,9 @@ def synth(stage: Stage = None) -> None:
     """Print the template, with the project's settings applied."""
     from erelong.project import app, documents, synth
 
-    project = app.find() if stage is None else app.required(stage)
+    project = app.find()
+    if stage is not None or project.template.parent != project.root:
+        project = app.required(stage)
     typer.echo(documents.dump(synth.template(project)), nl=False)
 
 
