@@ -11,7 +11,7 @@ from erelong.model.record import Record
 from erelong.store import backend
 from erelong.util import clock
 
-MOST_WAITS = 2000  # that a test skips, before it is taken to go on for ever
+MOST_WAITS = 5000  # that a test skips before it is taken to go on for ever. A long wait is several
 
 
 class Wait:

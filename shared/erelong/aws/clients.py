@@ -10,6 +10,8 @@ from erelong.model.errors import ServiceError
 
 # In seconds. SQS's long polls take 20, and the producer function may take 29.
 _READ_TIMEOUTS = {"sqs": 25, "s3": 25, "lambda": 35}
+# botocore can wait 7 s over four throttled attempts, and a long wait can do without its timer.
+_ATTEMPTS = {"stepfunctions": 2}
 
 _clients: dict[str, Any] = {}
 _session: Any = None
@@ -67,7 +69,7 @@ def _create(service: str) -> Any:
         data_path = _session.get_config_variable("data_path")
         _session.register_component("data_loader", loading.loader(data_path))
     config = Config(
-        retries={"mode": "standard", "total_max_attempts": 4},
+        retries={"mode": "standard", "total_max_attempts": _ATTEMPTS.get(service, 4)},
         connect_timeout=3,
         read_timeout=_READ_TIMEOUTS.get(service, 10),
         max_pool_connections=64,

@@ -3,22 +3,16 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from erelong.engine import windows
 from erelong.model import bounds, messages
 from erelong.model.errors import ServiceError
 from erelong.model.messages import Wake
 from erelong.model.ports import Outgoing
 from erelong.model.record import Record
 from erelong.store import backend
-from erelong.util import clock, ids, threads
-from erelong.util.chunks import chunks
+from erelong.util import clock, threads
 
 Errors = dict[str, ServiceError]  # by job id
-
-# Jobs due in one window share a timer. It fires a little early, and DelaySeconds does the rest.
-_LEAD = 10 * clock.SECOND
-_WINDOW = bounds.MAX_SQS_DELAY - _LEAD
-_BUNDLE = 1000  # with the longest ids and tenants, still within an execution's 256 KiB of input
-_HOP = 360 * clock.DAY  # an execution lasts at most a year
 
 
 def send(records: Sequence[Record]) -> None:
@@ -46,43 +40,28 @@ def _send(records: Sequence[Record], bodies: Mapping[str, str]) -> Errors:
 
 def _route(queue: str, wakes: Sequence[Wake], bodies: Mapping[str, str]) -> Errors:
     now = clock.now()
-    near: list[Wake] = []
-    windows: dict[int, list[Wake]] = defaultdict(list)
-    for wake in wakes:
-        is_near = wake.at - now <= bounds.MAX_SQS_DELAY
-        (near if is_near else windows[wake.at // _WINDOW]).append(wake)
-    outgoing = [
-        Outgoing(
-            bodies.get(wake.id) or messages.call(wake.id),
-            max(clock.whole_seconds(wake.at - now), 0),
-            wake.tenant,
-        )
-        for wake in near
-    ]
-    failed = backend.current().queues.send(queue, outgoing)
-    errors = {near[index].id: error for index, error in failed.items()}
-    bundles = [bundle for window in windows.values() for bundle in chunks(window, _BUNDLE)]
-    for refused in threads.each(lambda bundle: _start_timer(queue, list(bundle), now), bundles):
-        errors.update(refused)
+    near = [wake for wake in wakes if wake.at - now <= bounds.MAX_SQS_DELAY]
+    far = [wake for wake in wakes if wake.at - now > bounds.MAX_SQS_DELAY]
+    errors = _by_message(queue, near, bodies)
+    if far:
+        refused, missed = windows.add(queue, far, now)
+        errors |= refused | _by_message(queue, missed, bodies)
     return errors
 
 
-def _start_timer(queue: str, wakes: list[Wake], now: int) -> Errors:
-    at = min(wake.at for wake in wakes)
-    if len(wakes) == 1 and not wakes[0].tenant:
-        body = messages.call(wakes[0].id)
-    else:
-        body, at = messages.bundle(wakes), at - _LEAD
-    # The day to spare keeps a clock that runs behind from choosing the hop that has just ended.
-    while at - now > _HOP + clock.DAY:
-        at -= _HOP
-    # Named for what it does, so a repeat is harmless and no later wait can have the same name.
-    name = f"{wakes[0].id[:48]}-{ids.derived(queue, body, str(at), length=24)}"
-    try:
-        backend.current().timers.start(name, at, queue, body)
-    except ServiceError as error:
-        return {wake.id: error for wake in wakes}
-    return {}
+def _by_message(queue: str, wakes: Sequence[Wake], bodies: Mapping[str, str]) -> Errors:
+    """A message that SQS cannot delay for long enough comes early, and is sent on its way again."""
+    now = clock.now()
+    outgoing = [
+        Outgoing(
+            bodies.get(wake.id) or messages.call(wake.id),
+            clock.whole_seconds(min(max(wake.at - now, 0), bounds.MAX_SQS_DELAY)),
+            wake.tenant,
+        )
+        for wake in wakes
+    ]
+    failed = backend.current().queues.send(queue, outgoing)
+    return {wakes[index].id: error for index, error in failed.items()}
 
 
 def _raise_any(errors: Errors) -> None:

@@ -34,6 +34,7 @@ class Lane(StrEnum):
     BLOCKED_UNTIL = "blocked"  # scheduled, until something unblocks it or its time comes
     UNREPORTED = "unreported"  # dead, with the alert or the hooks still to come
     CLEANUP = "closing"  # finished, with its clean-up still to come
+    WINDOWS = "windows"  # of long waits, by when their jobs are to be sent on
     LIMITS = "slots"  # concurrency limits in use
     CAUSES = "causes"  # causes of death that are being alerted
     SCHEDULES = "schedules"  # those made at run time, by their next tick

@@ -30,9 +30,16 @@ class Call(NamedTuple):
 
 
 class Bundle(NamedTuple):
-    """The jobs that shared a long wait."""
+    """The jobs that shared one of release 0.1.0's timers."""
 
     wakes: Sequence[Wake]
+
+
+class WindowDue(NamedTuple):
+    """It is time to send on the queue's jobs that fall due in this window."""
+
+    start: int
+    width: int
 
 
 class Marker(NamedTuple):
@@ -48,7 +55,7 @@ class Foreign(NamedTuple):
     body: str
 
 
-Message = Call | Bundle | Marker | Foreign
+Message = Call | Bundle | WindowDue | Marker | Foreign
 
 # A trigger's message has this key to ask for its class's queue, which EventBridge cannot know.
 CLASS_QUEUE = "erelong_class_queue"
@@ -68,6 +75,7 @@ class _Own(msgspec.Struct, omit_defaults=True):
     job: str = ""
     dead_version: int = 0
     wakes: list[Wake] = []
+    window: tuple[int, int] | None = None
     marker: int = 0
     tenant: str = ""
 
@@ -85,8 +93,9 @@ def dead_letter(record: Record) -> str:
     return to_json(_Own(_FORMAT, id=record.id, dead_version=record.version))
 
 
-def bundle(wakes: list[Wake]) -> str:
-    return to_json(_Own(_FORMAT, wakes=wakes))
+def window_due(start: int, width: int) -> str:
+    """With an id, release 0.1.0 takes it for a job that is gone, and drops it without an alert."""
+    return to_json(_Own(_FORMAT, id="window", window=(start, width)))
 
 
 def marker(sent_at: int, tenant: str) -> str:
@@ -106,6 +115,8 @@ def _own(body: str) -> Message | None:
     if stamp.v > formats.LATEST and (ids.is_valid(stamp.id) or stamp.job is None):
         raise NewerFormat(f"The message has format {stamp.v}. Upgrade Erelong.")
     own = msgspec.json.decode(body, type=_Own)
+    if own.window:
+        return WindowDue(*own.window)
     copy = Record.from_stored(body) if own.job else None
     if ids.is_valid(own.id):
         # The claim expects this digest, so a copy that differs from the ledger's is never used.

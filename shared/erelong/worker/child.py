@@ -112,7 +112,7 @@ class Child:
 def _postpone(delivery: Delivery) -> Verdict:
     """With a new message, since one that is handed back too often goes to the dead-letter queue."""
     message = messages.parse(delivery.body)
-    assert not isinstance(message, messages.Bundle | messages.Marker)
+    assert isinstance(message, messages.Call | messages.Foreign)
     if record := intake.record_for(delivery, message):
         wakeups.send([record.but(available_at=clock.now() + _ASK_AGAIN_IN)])
     return Verdict()

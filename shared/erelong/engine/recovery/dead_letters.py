@@ -14,7 +14,7 @@ from erelong.execution.once import Run
 from erelong.model import bounds, messages, transitions
 from erelong.model.decide import Decision, decide
 from erelong.model.failure import failure
-from erelong.model.messages import Bundle, Call, Marker
+from erelong.model.messages import Bundle, Call, Marker, WindowDue
 from erelong.model.outcomes import Buried
 from erelong.model.ports import Delivery
 from erelong.model.record import Record
@@ -44,7 +44,7 @@ def report(deliveries: Sequence[Delivery], host: Host) -> list[Delivery]:
 def _store_and_alert(delivery: Delivery) -> Record | None:
     """Returns the record if the job is dead and its hooks are still to run."""
     message = messages.parse(delivery.body)
-    if isinstance(message, Marker):
+    if isinstance(message, Marker | WindowDue):  # the scheduler makes up for either
         return None
     if isinstance(message, Bundle):
         wakeups.forward(delivery.origin or queue_of(message), message.wakes)

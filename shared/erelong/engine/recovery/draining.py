@@ -8,7 +8,7 @@ from erelong.engine.run import intake
 from erelong.model import messages
 from erelong.model.decide import Decision, decide
 from erelong.model.errors import NewerFormat, ServiceError
-from erelong.model.messages import Bundle, Call, Marker
+from erelong.model.messages import Bundle, Call, Marker, WindowDue
 from erelong.model.ports import Delivery
 from erelong.model.record import Record
 from erelong.store import backend
@@ -53,7 +53,9 @@ def wake(
 def _waiting(letter: Delivery) -> list[Record]:
     try:
         message = messages.parse(letter.body)
-        if isinstance(message, Marker) or (isinstance(message, Call) and message.dead_letter):
+        if isinstance(message, Marker | WindowDue):
+            return []
+        if isinstance(message, Call) and message.dead_letter:
             return []
         calls = (
             [Call(one.id) for one in message.wakes] if isinstance(message, Bundle) else [message]

@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from erelong.engine import attachments, blocking, extensions, next_step, telemetry, wakeups
+from erelong.engine import (
+    attachments,
+    blocking,
+    extensions,
+    next_step,
+    releasing,
+    telemetry,
+    wakeups,
+)
 from erelong.engine.extensions import Duty
 from erelong.engine.recovery import alerts, markers
 from erelong.engine.recovery.causes import Cause
@@ -41,6 +49,7 @@ class Bookmark(Document, frozen=True, kw_only=True):
 def duties() -> list[Duty]:
     """The last two import the user's code, which may crash."""
     return [
+        Duty("windows", (Lane.WINDOWS,), releasing.sweep, releasing.GRACE),
         Duty("digests", (Lane.CAUSES,), _send_digests),
         Duty("waiting", WOKEN, _wake_lost, GRACE),
         Duty("crashed", (Lane.RUNNING,), _nudge),

@@ -6,16 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from erelong.engine import extensions, next_step, telemetry, wakeups
+from erelong.engine import extensions, next_step, releasing, telemetry, wakeups
 from erelong.engine.recovery import markers
 from erelong.engine.run import attempt, claim, intake
 from erelong.engine.run.admission import Admission, needs_isolation
 from erelong.engine.run.host import Host, prefers_main_thread
+from erelong.engine.windows import Window
 from erelong.execution import registry
 from erelong.model import messages
 from erelong.model.decide import Decision, decide
 from erelong.model.errors import ServiceError
-from erelong.model.messages import Bundle, Call, Marker
+from erelong.model.messages import Bundle, Call, Marker, WindowDue
 from erelong.model.ports import Delivery
 from erelong.model.record import Record
 from erelong.store import backend, ledger
@@ -164,7 +165,7 @@ def _try_to_open(delivery: Delivery) -> Opened | None:
 
 def _open(delivery: Delivery) -> Opened:
     message = messages.parse(delivery.body)
-    if isinstance(message, Bundle | Marker):
+    if isinstance(message, Bundle | WindowDue | Marker):
         return Opened(message, None)
     copy = message.copy if isinstance(message, Call) else None
     unread = copy and _can_claim_unread(copy)
@@ -175,6 +176,9 @@ def _deliver(delivery: Delivery, opened: Opened, host: Host, alone: bool) -> Ver
     message, record = opened
     if isinstance(message, Bundle):
         wakeups.forward(delivery.queue or "default", message.wakes)
+        return Verdict()
+    if isinstance(message, WindowDue):
+        releasing.on_message(Window(delivery.queue or "default", *message), host.time_left())
         return Verdict()
     if isinstance(message, Marker):
         markers.arrived(delivery.queue or "default", message)
