@@ -87,7 +87,7 @@ def test_no_index_shard_nears_a_partitions_limit_at_ten_thousand_jobs_a_second(a
 
 
 def test_ten_thousand_jobs_due_in_one_hour_share_a_few_executions(aws):
-    start = datetime.now(UTC).replace(microsecond=0) + timedelta(days=1)
+    start = datetime.now(UTC).replace(microsecond=0) + timedelta(hours=12)
     times = [start + timedelta(seconds=n * 3600 // 10_000) for n in range(10_000)]
     handles = enqueue_all([Small(text="").set(at=at) for at in times])
 

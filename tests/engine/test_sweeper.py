@@ -94,21 +94,18 @@ def test_a_job_outlives_its_message(stack):
 
 
 @pytest.mark.parametrize("fate", ["ABORTED", "FAILED"])
-def test_jobs_whose_execution_ended_early_run_soon_after_their_time(stack, faults, fate):
+def test_jobs_whose_execution_ended_early_run_on_time(stack, faults, fate):
     due = datetime.now(UTC) + timedelta(days=3)
     enqueue_all(Note(label=label).set(at=due) for label in "ab")
     states = boto3.client("stepfunctions")
-
-    def execution():
-        [only] = states.list_executions(stateMachineArn=stack.settings["timer"])["executions"]
-        return only
-
+    [started] = states.list_executions(stateMachineArn=stack.settings["timer"])["executions"]
+    execution = {"executionArn": started["executionArn"]}
     if fate == "ABORTED":
-        states.stop_execution(executionArn=execution()["executionArn"])
+        states.stop_execution(**execution)
     faults.fail("SendMessage", when=lambda call: call.caller == "Timer")
     stack.travel(timedelta(days=4))
-    assert (execution()["status"], labels()) == (fate, ["a", "b"])
-    assert all(due <= at <= due + timedelta(minutes=10) for _, at in ran)
+    assert states.describe_execution(**execution)["status"] == fate
+    assert sorted(ran) == [("a", due), ("b", due)]
 
 
 @pytest.mark.parametrize("delay", [60, 86_400])

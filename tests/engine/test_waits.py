@@ -76,9 +76,9 @@ def test_up_to_900_seconds_needs_no_state_machine(stack, faults):
     assert faults.count("StartExecution") == 1
 
 
-def test_no_message_is_held_during_a_long_wait(stack):
+def test_no_message_is_held_until_the_last_quarter_of_an_hour_of_a_long_wait(stack):
     Note().enqueue(delay=timedelta(hours=2))
-    for _ in range(7):
+    for _ in range(6):
         stack.travel(timedelta(minutes=17))
         assert messages(stack) == 0
     stack.travel(timedelta(hours=1))

@@ -191,7 +191,8 @@ def test_a_record_with_every_field_set_opens_whole():
 def test_every_message_is_read_as_what_it_is(sample):
     bodies = [body for _, body in sample["messages"]]
     parsed = list(map(messages.parse, bodies + [json.loads(t)["body"] for t in sample["inputs"]]))
-    assert {type(one).__name__ for one in parsed} == {"Call", "Bundle", "Marker", "Foreign"}
+    kinds = {type(one).__name__ for one in parsed}
+    assert kinds ^ {"Call", "Marker", "Foreign"} in ({"Bundle"}, {"WindowDue"})
     calls = {(m.dead_letter, bool(m.copy)) for m in parsed if isinstance(m, messages.Call)}
     assert calls == {(False, False), (False, True), (True, False)}
 

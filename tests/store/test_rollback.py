@@ -74,7 +74,7 @@ def work(stack):
     stack.drain()
     Deliver(label="plain").enqueue()
     Deliver(label="tagged").enqueue(tags=["user:1"], idempotency_key="k")
-    Deliver(label="timer").enqueue(delay=timedelta(minutes=40))
+    Deliver(label="timer").enqueue(delay=timedelta(minutes=40))  # the old sweeper wakes it
     group = erelong.batch([Deliver(label="member")], on_success=Deliver(label="callback"))
     erelong.chain(group, Deliver(label="link")).enqueue()
 

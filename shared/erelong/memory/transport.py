@@ -52,6 +52,9 @@ class MemoryTransport:
                 self._timers.add(name)
                 self.put(Delivery(ids.random(), body, queue, sent_at=at), at)
 
+    def timers_started(self) -> int:
+        return len(self._timers)
+
     def put(self, delivery: Delivery, at: int) -> None:
         with self._lock:
             heapq.heappush(self._heap, (at, next(self._order), delivery))
