@@ -7,7 +7,17 @@ from itertools import chain
 
 from benchmarks import report
 from benchmarks.rig import rig
-from benchmarks.rows import bill, consume, durable, enqueue, features, interfaces, limits, workers
+from benchmarks.rows import (
+    bill,
+    consume,
+    durable,
+    enqueue,
+    features,
+    interfaces,
+    limits,
+    waits,
+    workers,
+)
 
 TABLES = {
     report.BESIDE: {
@@ -16,7 +26,6 @@ TABLES = {
         "warm": consume.warm,
         "cold": consume.cold,
         "workers": workers.drain,
-        "waits": enqueue.waits,
         "steps": durable.steps,
     },
     bill.BUDGET_HEADING: {"budgets": bill.budgets},
@@ -29,6 +38,7 @@ TABLES = {
         "limit-100": limits.limit_of_hundred,
         "rate-12000": limits.fast_rate,
     },
+    waits.HEADING: {"waits": waits.tomorrow, "shared-waits": waits.in_memory, "quota": waits.quota},
     features.LARGE_HEADING: {"large": features.large},
     bill.BUSY_HEADING: {"bill": bill.million},
     bill.IDLE_HEADING: {"idle": bill.idle},

@@ -8,7 +8,6 @@ from benchmarks.rig import Rig, medians
 
 _JOBS = 2000
 _SAMPLE = 100  # for the peers that send one message a request, and would take 25 s a round
-_TRANSITIONS = 4  # an execution's start, wait, send and end
 
 
 def bulk(rig: Rig) -> Iterator[Row]:
@@ -40,17 +39,3 @@ def single(rig: Rig) -> Iterator[Row]:
     assert (rig.aws.ask("depth"), rig.aws.ask("states")) == (202, {"queued": 101})
     ratio = f"{times(own / floor)} its time", verdict(f"at most {times(1.25)}", own <= 1.25 * floor)
     yield "One `enqueue`", duration(own), "boto3 `send_message`", duration(floor), *ratio
-
-
-def waits(rig: Rig) -> Iterator[Row]:
-    count = 10_000
-    rig.aws.ask("reset")
-    seconds = rig.entrant("erelong_core")("schedule", count)
-    own, naive = _TRANSITIONS * rig.aws.counts()["StartExecution"], _TRANSITIONS * count
-    yield (
-        f"{count:,} jobs due over an hour tomorrow",
-        f"{own} state transitions, {duration(seconds)}",
-        "an execution a job",
-        f"{naive:,}",
-        *at_least(naive / own, 50),
-    )

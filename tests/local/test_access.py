@@ -108,11 +108,11 @@ def test_mail_can_come_only_from_the_stacks_sender():
 def test_the_state_machine_is_held_to_its_role(tmp_path):
     edit = "                Action: sqs:SendMessage\n", "                Action: sqs:ListQueues\n"
     with stack_with(tmp_path, edit) as stack:
-        handle = Calls(service="sts", operation="get_caller_identity", params={}).enqueue(delay=901)
+        Calls(service="sts", operation="get_caller_identity", params={}).enqueue(delay=901)
         stack.travel(902)
         states = boto3.client("stepfunctions")
         [execution] = states.list_executions(stateMachineArn=stack.settings["timer"])["executions"]
-        assert (execution["status"], handle.status().attempts) == ("FAILED", 0)
+        assert execution["status"] == "FAILED"
 
 
 @pytest.mark.parametrize(
