@@ -12,6 +12,8 @@ from erelong.util import clock, threads
 KIND = "concurrency"
 
 _PAGE = 100  # the most rows to read at once
+# A row can be left behind by a failed removal. If its job still waits, the sweeper writes it again.
+_ROW_LIFE = 30 * clock.DAY
 
 
 class Place(Extension, frozen=True):
@@ -27,6 +29,10 @@ class Waiter(Document, frozen=True, kw_only=True):
     job_id: str
     since: int
     queue: str = ""  # format 1 had one line for all queues
+    until: int = 0
+
+    def expires_at(self) -> int:
+        return self.until
 
     def key(self) -> Key:
         item = f"{position(self.since)}#{self.job_id}"
@@ -38,7 +44,10 @@ class Waiter(Document, frozen=True, kw_only=True):
 
 def row_for(record: Record) -> Waiter:
     place = Place.of(record)
-    return Waiter(name=place.group, job_id=record.id, since=place.since, queue=record.queue)
+    until = clock.now() + _ROW_LIFE
+    return Waiter(
+        name=place.group, job_id=record.id, since=place.since, queue=record.queue, until=until
+    )
 
 
 def rows(group: str, queue: str, most: int, after: Waiter | None = None) -> list[Waiter]:
