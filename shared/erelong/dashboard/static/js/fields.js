@@ -63,7 +63,11 @@ function editor(schema, sensitive) {
     return { control: h("select", options), json: asTyped, hint: type ?? "choice" };
   }
   const input = h("input", { type: sensitive ? "password" : "text", ...PLAIN });
-  if (type === "integer" || type === "number") return { control: input, json: asTyped, hint: type };
+  if (type === "integer" || type === "number") {
+    // Anything else goes as text, which the job's class then refuses by the type that it takes.
+    const json = (text) => (NUMBER.test(text) ? text.trim() : JSON.stringify(text));
+    return { control: input, json, hint: type === "integer" ? "whole number" : type };
+  }
   if (type === "string" && schema.format) {
     const json = (text) => JSON.stringify(text.trim());
     return { control: input, json, hint: schema.description ?? schema.format };
@@ -81,6 +85,7 @@ function editor(schema, sensitive) {
   return { control: lines(sensitive), json: asTyped, hint: hint.filter(Boolean).join(" ") };
 }
 
+const NUMBER = /^\s*([+-]?(\d+\.?\d*|\.\d+)|-?\d+(\.\d+)?[eE][+-]?\d+|None|null)\s*$/;
 const PLAIN = { autocomplete: "off", spellcheck: "false" };
 
 function lines(masked) {

@@ -15,7 +15,7 @@ export function rows(jobs) {
     !job.finished_at && job.progress && workDone(job.progress),
     job.error &&
       job.state !== "succeeded" &&
-      h("small.clipped", { "data-tone": "dead" }, `${job.error.type}: ${job.error.message}`),
+      h("small.clipped.error", { "data-tone": "dead" }, `${job.error.type}: ${job.error.message}`),
   ];
   return table(jobs, (job) => job.id, [
     ["Job", name, "wide"],
