@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from erelong.engine import actions, blocking, dependents, results
-from erelong.execution import stored_secrets
+from erelong.execution import stored_secrets, tenants
 from erelong.model.failure import Failure
 from erelong.model.record import Record
 from erelong.model.states import WAITING, State
@@ -72,7 +72,7 @@ def summary_fields(record: Record) -> dict[str, Any]:
         "note": _note(record),
         "progress": JobProgress(*record.work_done) if record.work_done else None,
         "tags": list(record.tags),
-        "tenant": record.tenant or None,
+        "tenant": tenants.shown(record) or None,
         "actions": [action.value for action in actions.Action if not action.refusal(record)],
     }
 
@@ -81,7 +81,7 @@ def masked_fields(record: Record) -> dict[str, Any]:
     """`summary_fields` for people to see: without the job's sensitive values."""
     fields = summary_fields(record)
     if record.tags or record.tenant:
-        tenant, *tags = stored_secrets.mask(record).texts([record.tenant, *record.tags])
+        tenant, *tags = stored_secrets.mask(record).texts([fields["tenant"] or "", *record.tags])
         fields.update(tags=tags, tenant=tenant or None)
     return fields
 
@@ -120,5 +120,16 @@ def _note(record: Record) -> str | None:
         blocking.reason(record): record.waits_for,
         "its result was not kept": record.result_error,
         "waits for its class to be deployed": waiting and record.unknown_since,
+        _plain_wait(record): waiting,
     }
     return next((note for note, applies in notes.items() if applies), None)
+
+
+def _plain_wait(record: Record) -> str:
+    if record.due_at <= clock.now():
+        return "is due, and waits for a free consumer"
+    if record.lease_until > record.available_at:
+        return "waits until its timed-out attempt has ended"
+    if record.state is State.RETRYING:
+        return "waits until its next attempt"
+    return "waits until it is due"

@@ -34,7 +34,7 @@ def jobs(
 ) -> None:
     """List jobs, or group the dead ones by cause.
 
-    The latest come first. With a waiting --state the soonest come first, and --tag orders by id.
+    The latest come first. With a waiting --state the soonest do, and with --tag the newest.
     """
     given = (state, job, queue, error, tag, since, until, tenant)
     wanted = filters.parse(dict(zip(Filter._fields, given, strict=True)))

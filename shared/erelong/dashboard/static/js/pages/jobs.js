@@ -44,7 +44,11 @@ export function jobs({ state = "scheduled", cursor, ...rest }) {
   const list = (found) => [
     found.jobs.length
       ? rows(found.jobs)
-      : empty(found.cursor ? "None so far. There are more to look through." : nothing(filter)),
+      : empty(
+          found.cursor
+            ? "None so far. There are more to look through."
+            : [nothing(filter), found.hint].filter(Boolean).join(" "),
+        ),
     pager("jobs", { state, ...words }, cursor, found.cursor),
   ];
   return [
