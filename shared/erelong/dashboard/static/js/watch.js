@@ -46,8 +46,10 @@ export function watch(id) {
 
 function view(job, log) {
   const reached = job.finished_at ? 3 : job.state === "running" ? 2 : 1;
+  // For a plain wait, a countdown says more than the note does.
+  const plain = /^(waits until|is due).*(due|attempt|consumer)$/.test(job.note);
   const waiting =
-    job.note ??
+    (plain ? null : job.note) ??
     (job.state === "queued"
       ? job.queue
       : [job.state === "retrying" ? "retry " : "due ", relative(job.available_at)]);

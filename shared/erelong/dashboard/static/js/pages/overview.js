@@ -73,7 +73,7 @@ function queues({ queues, dead_letters }) {
       ["Queue", name],
       ["Ready", (queue) => number(queue.ready), "number"],
       ["In flight", (queue) => number(queue.in_flight), "number"],
-      ["Delayed", (queue) => number(queue.delayed) + (queue.delayed_capped ? "+" : ""), "number"],
+      ["Delayed", (queue) => number(queue.delayed, queue.delayed_capped), "number"],
       ["Lag", lag, "number"],
       ["", toggle, "actions"],
     ]),
