@@ -25,7 +25,7 @@ _Tag = Annotated[str, Meta(min_length=1, max_length=bounds.MAX_TAG_LENGTH)]
 _Queue = Annotated[str, Meta(pattern="^[A-Za-z0-9_-]{1,60}$", examples=["default"])]
 _Seconds = Annotated[float, Meta(ge=0, le=bounds.MAX_WAIT // clock.SECOND)]
 _Moment = Annotated[str | float, Meta(description="An RFC 3339 time, or seconds since 1970")]
-_Bound = Annotated[Key, Meta(description="An RFC 3339 time, a date in UTC, 2h for two hours ago, or +2h")]
+_Bound = Annotated[Key, Meta(description="An RFC 3339 time or date, 2h (ago), or +2h")]
 
 
 class JobOptions(Struct):

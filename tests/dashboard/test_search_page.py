@@ -1,0 +1,25 @@
+"""What a search and a waiting job say in the browser."""
+
+import pytest
+
+from browsers import expect
+from erelong import Job
+from erelong.admin import queues
+
+pytestmark = pytest.mark.slow
+
+
+class Bill(Job, tenant="customer"):
+    customer: str
+
+    def perform(self): ...
+
+
+def test_a_tenant_is_found_by_name_and_its_job_says_that_its_queue_is_paused(page):
+    queues.pause("default")
+    Bill(customer="Müller GmbH").enqueue(delay=600)
+    page.goto("/#/jobs?tenant=müller gmbh")
+    expect(page.locator(".empty")).to_have_text("No job matches. Did you mean 'Müller GmbH'?")
+    page.goto("/#/jobs?tenant=Müller GmbH")
+    expect(page.locator("tbody tr")).to_contain_text("its queue is paused")
+    expect(page.locator("tbody tr")).to_contain_text("Müller GmbH")
