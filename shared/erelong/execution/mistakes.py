@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
+from erelong.execution import ordering
 from erelong.execution.spec import ClassOptions, Spec
 from erelong.model.errors import InvalidJob, quoted, suggest
 
@@ -30,13 +31,15 @@ def in_a_runnable_class(spec: Spec) -> Iterator[str]:
         yield "has a `yield` in perform(), so its body would never run."
     if inspect.isfunction(perform) and not _takes(perform, 1):
         yield "has parameters in perform(). A job's arguments are its annotated fields."
-    limits = [limit.key for limit in (spec.concurrency, spec.rate_limit) if limit]
+    keyed = (spec.concurrency, spec.rate_limit, spec.order, spec.debounce)
+    limits = [rule.key for rule in keyed if rule]
     names = spec.arguments.names
     for key in (spec.unique_key, spec.tenant, *limits):
         if not (key is None or callable(key) or key in names or hasattr(spec.cls, str(key))):
             yield f"has no field {quoted(key)} to use as a key.{suggest(str(key), names)}"
     if spec.unique_key and not spec.unique_for:
         yield "has a unique_key, which needs unique_for."
+    yield from ordering.conflicts(spec)
     if spec.cron:
         try:
             spec.arguments.dump(spec.cls())

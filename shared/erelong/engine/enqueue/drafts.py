@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -29,9 +29,15 @@ class SharedKey:
 
     name: str
 
+    replaces: ClassVar[bool] = False  # that job takes the new one's arguments. If not, it is kept
+
     def holder(self, draft: "Draft") -> tuple[str, Record | None]:
-        """The id that holds the key now, and its record if it has one. That job is kept."""
+        """The id that holds the key now, and its record if it has one."""
         raise NotImplementedError
+
+    def due_at(self, earlier: Record, new: Record) -> int:
+        """For a key that `replaces`: the time to which the earlier job is postponed."""
+        return new.available_at
 
 
 class Draft(msgspec.Struct, frozen=True):
@@ -43,6 +49,7 @@ class Draft(msgspec.Struct, frozen=True):
     known_id: bool = False  # the id may be in the ledger already
     first_tried_at: int = 0  # if an earlier enqueue of this job object was refused
     key: SharedKey | None = None
+    sequence: str = ""  # jobs that share one are accepted only as far as the first that is refused
 
     @property
     def may_match(self) -> bool:

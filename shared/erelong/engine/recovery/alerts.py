@@ -2,7 +2,7 @@
 
 import contextlib
 
-from erelong.engine import telemetry
+from erelong.engine import sequences, telemetry
 from erelong.engine.recovery import causes
 from erelong.engine.recovery.causes import Cause, Told
 from erelong.model.errors import ServiceError
@@ -15,8 +15,11 @@ _SENDING = 2 * clock.MINUTE
 
 
 def count(record: Record) -> None:
+    note = "\n".join(filter(None, (one.describe_death(record) for one in sequences.features())))
     key = causes.cause_key(record.job, record.errors[-1].type)
-    cause = ledger.change(ledger.get(Cause, key), lambda latest: causes.counting(latest, record))
+    cause = ledger.change(
+        ledger.get(Cause, key), lambda latest: causes.counting(latest, record, note)
+    )
     if cause and cause.due_at <= clock.now():
         with contextlib.suppress(ServiceError):  # it is counted, so the scheduler will send it
             flush(cause)

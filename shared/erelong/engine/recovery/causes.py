@@ -14,13 +14,14 @@ _REMEMBERED = 100
 _QUIET = clock.HOUR  # after this long with nothing owed, the next death is a first one again
 
 
-class Death(msgspec.Struct, frozen=True):
+class Death(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str
     queue: str
     attempts: int
     message: str
     outcome_unknown: bool
     at: int
+    note: str = ""  # what the features have to say of it
 
 
 class Told(msgspec.Struct, frozen=True):
@@ -73,11 +74,17 @@ class Cause(Document, frozen=True, kw_only=True):
         return Lane.CAUSES, self.due_at
 
 
-def counting(cause: Cause | None, record: Record) -> Cause:
+def counting(cause: Cause | None, record: Record, note: str = "") -> Cause:
     error = record.errors[-1]
     message = clip(" ".join(error.message.split()), 1000)
     death = Death(
-        record.id, record.queue, record.attempts, message, error.outcome_unknown, record.finished_at
+        record.id,
+        record.queue,
+        record.attempts,
+        message,
+        error.outcome_unknown,
+        record.finished_at,
+        note,
     )
     mark = ids.derived(record.id, str(record.finished_at), str(record.redriven_at), length=10)
     cause = cause or Cause(job=record.job, error=error.type, first=death, latest=death)
@@ -109,6 +116,8 @@ def alert(cause: Cause, told: Told, stack: str) -> Alert:
         lines.append(f"Read it: erelong show --stack {stack} {death.id}")
     else:
         lines.append(f"Redrive: {shlex.join([*command, death.id])}")
+    if death.note:
+        lines.append(death.note)
     if more and not told.deaths:
         lines.append(f"{others}.")
     if more and cause.job != UNREADABLE and not death.outcome_unknown:
