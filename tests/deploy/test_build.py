@@ -52,6 +52,15 @@ def test_a_flat_project_ships_its_code_and_nothing_else(app, tmp_path):
     assert shipped(tmp_path) == code | included
 
 
+def test_a_wildcard_includes_no_hidden_or_excluded_file(app, tmp_path):
+    wanted = {"data/a.csv", "data/more/b.csv", ".well-known/a.txt", "config/.flags-a"}
+    other = {"data/.env", "data/.git/config", "data/raw/c.csv", "data/venv/pyvenv.cfg"}
+    app.write(dict.fromkeys(wanted | other, ""))
+    include = ["data/**/*", ".well-known/*", "config/.flags-*"]
+    app.write({"pyproject.toml": f"[tool.erelong]\ninclude = {include}\nexclude = 'data/raw'"})
+    assert shipped(tmp_path) == wanted
+
+
 def test_an_include_that_matches_nothing_is_refused(app, tmp_path):
     app.configure("include = 'dta'")
     with pytest.raises(ErelongError, match=r"include: nothing in .* matches 'dta'"):

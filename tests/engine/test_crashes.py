@@ -80,6 +80,16 @@ def errors(handle):
     return [error.type for error in handle.status().errors]
 
 
+def test_a_crash_is_found_within_the_timeout_and_seventy_seconds():
+    with local_stack(parameters={"FunctionTimeout": 30}) as stack:
+        stack.travel(81 - clock.now() // clock.SECOND % 60)  # its lease will end just after a tick
+        handle = Crashes().enqueue()
+        stack.travel(30 + 60)
+        assert errors(handle) == []
+        stack.travel(10)
+        assert errors(handle) == ["JobCrashed"]
+
+
 def test_retries_snoozes_and_chains_go_on_past_lambdas_16_hops(stack):
     class Retries(Noted, max_attempts=26):
         def work(self):

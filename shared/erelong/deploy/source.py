@@ -34,7 +34,7 @@ def copy(project: Project, target: Path) -> None:
         inside = not Path(pattern).is_absolute() and ".." not in Path(pattern).parts
         if not (matches := sorted(project.root.glob(pattern)) if inside else []):
             raise InvalidSetting(f"{TABLE}.include: nothing in {project.root} matches {pattern!r}.")
-        chosen += matches
+        chosen += [path for path in matches if _is_meant(path, pattern, project)]
     target.mkdir(parents=True)
     for path in chosen:
         place = target / path.relative_to(source if path.is_relative_to(source) else project.root)
@@ -58,6 +58,19 @@ def _is_left_out(path: Path, project: Project) -> bool:
         or not path.exists()  # a link to nothing
         or (path / "pyvenv.cfg").exists()
         or (path / "conda-meta").exists()
+    )
+
+
+def _is_meant(match: Path, pattern: str, project: Project) -> bool:
+    """A wildcard does not bring back what is left out, such as .env. Only naming it does."""
+    named = Path(pattern).parts
+    hidden = [part for part in named if part.startswith(".")]
+    return all(
+        path.name in named
+        or any(fnmatch.fnmatch(path.name, part) for part in hidden)
+        or not _is_left_out(path, project)
+        for path in (match, *match.parents)
+        if project.root in path.parents
     )
 
 

@@ -104,8 +104,9 @@ def _refusal(record: Record, spec: Spec, host: Host) -> Outcome | None:
     if spec.timeout / clock.SECOND > host.longest_timeout:
         problem = (
             f"Its timeout is {spec.timeout / clock.SECOND:g} s, but the consumer can give a job "
-            f"{host.longest_timeout:g} s. Lower it, raise its queue's timeout (FunctionTimeout "
-            "in template.yaml), or put the job on a queue that `erelong work` serves."
+            f"{host.longest_timeout:g} s. Lower it, raise its queue's timeout in the settings "
+            "(with SAM alone, FunctionTimeout), or put the job on a queue that `erelong work` "
+            "serves."
         )
         return Buried(failure("TimeoutTooLong", problem))
     return None
