@@ -22,4 +22,5 @@ def test_a_tenant_is_found_by_name_and_its_job_says_that_its_queue_is_paused(pag
     expect(page.locator(".empty")).to_have_text("No job matches. Did you mean 'Müller GmbH'?")
     page.goto("/#/jobs?tenant=Müller GmbH")
     expect(page.locator("tbody tr")).to_contain_text("its queue is paused")
-    expect(page.locator("tbody tr")).to_contain_text("Müller GmbH")
+    page.get_by_role("link", name="Bill").click()
+    expect(page.locator("main")).to_contain_text("Müller GmbH")
