@@ -129,3 +129,14 @@ def test_a_job_that_will_not_start_at_once_is_said_not_to(stack, faults):
     report = carried_out(Plan(Action.RUN_NOW, [refused.id]))
     assert report["done"] == [refused.id]
     assert "1 job will start some minutes late" in report["consequences"][0]
+
+
+def test_a_parent_that_would_lose_its_child_is_warned_of(stack):
+    parent = Parent(depth=0).enqueue()
+    stack.drain()
+    assert Plan(Action.CANCEL, wanted=Filter()).preview()["consequences"] == []
+    assert carried_out(Plan(Action.CANCEL, wanted=Filter(job="Work")))["consequences"] == [
+        "1 parent job will get JobFailed for a child, and die unless it is caught."
+    ]
+    stack.drain()
+    assert (parent.status().state, parent.status().error.type) == (State.DEAD, "JobFailed")

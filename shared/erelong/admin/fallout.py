@@ -1,13 +1,14 @@
 """What else ends when jobs are cancelled or deleted: it is counted, and put into words."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import msgspec
 
 from erelong.engine import dependents
+from erelong.features.steps.children import Family
 from erelong.features.workflows.links import GATE
 from erelong.model.record import Record
 from erelong.model.states import FINISHED, State
@@ -23,6 +24,7 @@ class AlsoCancelled:
     by_class: dict[str, int]
     running: Annotated[int, msgspec.Meta(description="Of the count. They are not retried")]
     if_it_fails: Annotated[int, msgspec.Meta(description="More, that wait for a running job")]
+    failing_parents: Annotated[int, msgspec.Meta(description="That lose a child, and may die")]
     capped: Annotated[bool, msgspec.Meta(description="There are more than were counted")]
 
     def sentences(self, *, past: bool) -> list[str]:
@@ -35,6 +37,9 @@ class AlsoCancelled:
         if self.if_it_fails:
             others = f"{least}{counted(self.if_it_fails, 'other job')}"
             said.append(f"A running job that does not succeed takes up to {others} with it.")
+        if self.failing_parents:
+            parents = counted(self.failing_parents, "parent job")
+            said.append(f"{parents} will get JobFailed for a child, and die unless it is caught.")
         return said
 
 
@@ -53,21 +58,24 @@ class Fallout:
         # What is sure to end is counted as such, though it may wait for a running job too.
         unended = [record for record in chosen if record.state not in FINISHED]
         self._seen.update(record.id for record in unended)
+        self._parents = {one.id: Family.of(one).parent for one in unended if not one.finished_at}
         for record in unended:
             self._add(record, certain=True)
         for record in unended:
             if record.state is State.RUNNING:
                 self._add(record.but(state=State.RETRYING), certain=False)
 
-    def of(self, job_ids: Iterable[str]) -> AlsoCancelled:
+    def of(self, job_ids: Sequence[str]) -> AlsoCancelled:
         """What goes with these of the chosen jobs."""
         others = [one for job_id in job_ids for one in self._by_chosen.get(job_id, ())]
+        parents = {self._parents.get(job_id) for job_id in job_ids} - {None, ""}
         certain = [one for one in others if one.certain]
         return AlsoCancelled(
             count=len(certain),
             by_class=dict(Counter(one.job for one in certain).most_common()),
             running=sum(one.running for one in certain),
             if_it_fails=len(others) - len(certain),
+            failing_parents=len(parents - self._seen),
             capped=self._left < 0,
         )
 

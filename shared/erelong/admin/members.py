@@ -1,10 +1,11 @@
 """A batch's members and callbacks."""
 
+from collections.abc import Iterable
 from itertools import islice
 
-from erelong.admin import queries
+from erelong.admin import queries, reasons
 from erelong.admin.jobs import Json
-from erelong.admin.views import Summary, as_json, masked_fields
+from erelong.admin.views import Summary, as_json
 from erelong.features.workflows import batches
 from erelong.features.workflows.links import Links
 from erelong.store import ledger
@@ -19,15 +20,14 @@ def page(batch: str, start: int, size: int, *, only_dead: bool = False) -> Json:
         job_ids = list(islice(dead, start, start + size + 1))
     else:
         job_ids = [batches.member_id(batch, n) for n in range(total)[start : start + size + 1]]
-    named = {"on_success": batches.success_id(batch), "on_complete": batches.complete_id(batch)}
-    callbacks = {role: _summary(job_id) for role, job_id in named.items()}
+    roles = {batches.success_id(batch): "on_success", batches.complete_id(batch): "on_complete"}
     return {
-        "members": list(filter(None, threads.each(_summary, job_ids[:size], 32))),
+        "members": _summaries(job_ids[:size]),
         "next": start + size if len(job_ids) > size else None,
-        "callbacks": [{**job, "role": role} for role, job in callbacks.items() if job],
+        "callbacks": [{**job, "role": roles[job["id"]]} for job in _summaries(roles)],
     }
 
 
-def _summary(job_id: str) -> Json | None:
-    record = ledger.record(job_id)
-    return as_json(Summary(**masked_fields(record))) if record and not record.deleted else None
+def _summaries(job_ids: Iterable[str]) -> list[Json]:
+    records = [one for one in threads.each(ledger.record, job_ids, 32) if one and not one.deleted]
+    return [as_json(Summary(**fields)) for fields in reasons.explained(records)]

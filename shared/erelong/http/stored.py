@@ -17,7 +17,7 @@ from erelong.http import bodies, schemas
 from erelong.http.problems import Problem, respond
 from erelong.model import checks
 from erelong.model.errors import InvalidJob
-from erelong.model.states import WAITING, State
+from erelong.model.states import State
 from erelong.util import clock
 
 _Body = TypeVar("_Body", bound=msgspec.Struct)
@@ -32,9 +32,11 @@ def status(event: dict[str, Any], job_id: str) -> Response[str]:
 def cancel(event: dict[str, Any], job_id: str) -> Response[str]:
     dry_run, stop_at = bodies.dry_run(event), clock.now() + clock.span(_SECONDS)
     record = queries.find(job_id)
-    also = as_json(Fallout([] if record.finished_at else [record], _OTHERS).of([record.id]))
+    possible = not Action.CANCEL.refusal(record)
+    also = as_json(Fallout([record] if possible else [], _OTHERS).of([record.id]))
     record = record if dry_run else actions.cancel(record, stop_at)
-    if record.state is State.CANCELLED or (dry_run and record.state in WAITING):
+    would = dry_run and possible and record.state is not State.RUNNING
+    if would or record.state is State.CANCELLED:
         return respond(200, {**detail.of(record, quick=True), "also_cancelled": also})
     raise Problem(409, actions.too_late(record), state=record.state, also_cancelled=also)
 
