@@ -199,3 +199,19 @@ def test_settings_apply_to_the_projects_own_template_and_not_to_another(app):
     own = TEMPLATE.read_text().replace("\nResources:", "\nResources:\n  Site: {Type: A::B::C}")
     app.write({"template.yaml": own})
     assert {"Site", "HeavyConsumer"} <= printed(app)["Resources"].keys()
+
+
+def test_a_mapping_in_the_projects_own_template_can_name_its_function_by_arn(app):
+    app.configure("queues.low.memory = 512")
+    own = TEMPLATE.read_text().replace("Name: !Ref Consumer", "Name: !GetAtt Consumer.Arn")
+    app.write({"template.yaml": own})
+    resources = printed(app)["Resources"]
+    assert resources["LowMapping"]["Properties"]["FunctionName"] == {"Ref": "LowConsumer"}
+    assert resources["LowConsumer"]["Properties"]["MemorySize"] == 512
+
+
+def test_a_resource_with_no_type_is_refused_by_name(app):
+    app.configure()
+    own = TEMPLATE.read_text().replace("\nResources:", "\nResources:\n  Site:")
+    app.write({"template.yaml": own})
+    assert "Site is not a resource with a Type" in app.run("synth", code=1)

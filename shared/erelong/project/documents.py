@@ -43,8 +43,11 @@ _Loader.add_multi_constructor("!", _intrinsic)
 @functools.lru_cache(maxsize=8)
 def parse(source: bytes) -> dict[str, Any]:
     parsed = yaml.load(source, _Loader)
-    if not isinstance(parsed, dict) or "Resources" not in parsed:
+    if not isinstance(parsed, dict) or not isinstance(parsed.get("Resources"), dict):
         raise yaml.YAMLError("it has no Resources.")
+    for name, resource in parsed["Resources"].items():
+        if not isinstance(resource, dict) or "Type" not in resource:
+            raise yaml.YAMLError(f"{name} is not a resource with a Type.")
     return parsed
 
 

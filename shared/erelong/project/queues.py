@@ -81,10 +81,15 @@ def _configure(document: Document, stem: str, queue: Queue, mapping: Document) -
         mapping["ScalingConfig"] = {"MaximumConcurrency": queue.concurrency}
     if not (queue.memory or queue.timeout or queue.jobs_at_once):
         return
-    if mapping["FunctionName"] == {"Ref": "Consumer"}:
-        _add_consumer(document, f"{stem}Consumer")
-        mapping["FunctionName"] = {"Ref": f"{stem}Consumer"}
-    function = document["Resources"][mapping["FunctionName"]["Ref"]]["Properties"]
+    match mapping["FunctionName"]:
+        case {"Ref": "Consumer"} | {"Fn::GetAtt": ["Consumer", "Arn"]}:
+            _add_consumer(document, name := f"{stem}Consumer")
+            mapping["FunctionName"] = {"Ref": name}
+        case {"Ref": name} | {"Fn::GetAtt": [name, "Arn"]}:
+            pass
+        case other:
+            raise InvalidSetting(f"{TABLE}.queues cannot change {other}. Name it with !Ref.")
+    function = document["Resources"][name]["Properties"]
     variables = function.setdefault("Environment", {"Variables": {}})["Variables"]
     if queue.memory:
         function["MemorySize"] = queue.memory
