@@ -214,4 +214,4 @@ def test_a_resource_with_no_type_is_refused_by_name(app):
     app.configure()
     own = TEMPLATE.read_text().replace("\nResources:", "\nResources:\n  Site:")
     app.write({"template.yaml": own})
-    assert "Site is not a resource with a Type" in app.run("synth", code=1)
+    assert "Site is not a resource with a Type" in app.run("synth", code=3)
