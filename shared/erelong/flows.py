@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from erelong.admin import queries
+from erelong.engine.enqueue import options
 from erelong.enqueueing import EnqueueError
 from erelong.execution.current import current_job
 from erelong.execution.snapshots import snapshot
@@ -22,6 +23,7 @@ from erelong.util import clock, ids, threads
 from erelong.util.chunks import chunks
 
 H = TypeVar("H")
+Tags = Sequence[str] | None
 
 
 class BatchHandle(Handle[list[Any]]):
@@ -101,28 +103,28 @@ class _Flow(Generic[H]):
         self.links, self._shape = links, shape
         self._tries: list[str] = []
 
-    def enqueue(self, *, idempotency_key: str | None = None) -> H:
+    def enqueue(self, *, idempotency_key: str | None = None, tags: Tags = None) -> H:
         """All or nothing. After an `EnqueueError`, enqueue this same object again."""
-        given = self._retry_key
+        given, links = self._retry_key, _tagged(self.links, tags)
         if idempotency_key is not None:
             checks.text("idempotency_key", idempotency_key, bounds.MAX_KEY_LENGTH)
             given = ids.derived(type(self).__name__, idempotency_key)
         key = given or ids.random()
         try:
             flow, created = planning.enqueue(
-                self.links, self._shape, key, new_key=not given, tries=self._tries
+                links, self._shape, key, new_key=not given, tries=self._tries
             )
         except ServiceError as error:
-            self._retry_key = key
+            self._retry_key, self.links = key, links
             raise EnqueueError(f"Nothing was accepted. {error}", [], [self]) from error
         self._retry_key = ""
         backend.current().after_sending()
         return self._handle(flow, created)
 
-    async def aenqueue(self, *, idempotency_key: str | None = None) -> H:
+    async def aenqueue(self, *, idempotency_key: str | None = None, tags: Tags = None) -> H:
         import asyncio
 
-        return await asyncio.to_thread(self.enqueue, idempotency_key=idempotency_key)
+        return await asyncio.to_thread(self.enqueue, idempotency_key=idempotency_key, tags=tags)
 
     def _handle(self, flow: Flow, created: bool) -> H:
         raise NotImplementedError
@@ -142,21 +144,29 @@ class Chain(_Flow[ChainHandle]):
         return ChainHandle(handles[-1].id, created, handles)
 
 
-def chain(*links: Job | Batch | Chain) -> Chain:
-    """Each link starts when the one before it has succeeded."""
+def chain(*links: Job | Batch | Chain, tags: Tags = None) -> Chain:
+    """Each link starts when the one before it has succeeded. Every job in it gets `tags`."""
     flat = [
         one
         for link in links
         for one in (link.links if isinstance(link, _Flow) else [snapshot(link)])
     ]
     checks.count("The number of a chain's links", len(flat), bounds.MAX_CHAIN_LINKS)
-    return Chain(flat, "".join("b" if isinstance(link, BatchPlan) else "j" for link in flat))
+    shape = "".join("b" if isinstance(link, BatchPlan) else "j" for link in flat)
+    return Chain(_tagged(flat, tags), shape)
 
 
 def batch(
-    jobs: Iterable[Job], *, on_success: Job | None = None, on_complete: Job | None = None
+    jobs: Iterable[Job],
+    *,
+    on_success: Job | None = None,
+    on_complete: Job | None = None,
+    tags: Tags = None,
 ) -> Batch:
-    """`on_complete` runs when every job has finished or died; `on_success`, when all succeeded."""
+    """`on_complete` runs when every job has finished or died; `on_success`, when all succeeded.
+
+    The members and the callbacks all get `tags`.
+    """
     if not isinstance(jobs, Iterable):
         raise InvalidJob(f"batch takes a list or a generator of jobs, not a {type(jobs).__name__}.")
     members = []
@@ -164,7 +174,22 @@ def batch(
         members.append(snapshot(job))
         if len(members) > bounds.MAX_BATCH_JOBS:
             raise InvalidJob(f"A batch holds at most {bounds.MAX_BATCH_JOBS:,} jobs.")
-    return Batch([BatchPlan(members, snapshot(on_success), snapshot(on_complete))], LONE_BATCH)
+    plan = BatchPlan(members, snapshot(on_success), snapshot(on_complete))
+    return Batch(_tagged([plan], tags), LONE_BATCH)
+
+
+def _tagged(links: list[Job | BatchPlan], tags: Tags) -> list[Job | BatchPlan]:
+    """The links, with `tags` added to each job's own."""
+    added = options.merged({}, {"tags": tags}).get("tags", ())
+
+    def one(link: Any) -> Any:
+        if isinstance(link, BatchPlan):
+            return BatchPlan(list(map(one, link.jobs)), one(link.on_success), one(link.on_complete))
+        if not isinstance(link, Job):  # no callback, or something that the enqueue will refuse
+            return link
+        return link.set(tags=list(dict.fromkeys([*link._options.get("tags", ()), *added])))
+
+    return list(map(one, links)) if added else links
 
 
 def find_batch(batch_id: str) -> BatchHandle:

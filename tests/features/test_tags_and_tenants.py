@@ -60,3 +60,19 @@ def test_a_tenant_that_sqs_could_not_take_is_encoded(stack, faults):
     first, second, none = groups(faults)
     assert (first, none) == (second, None)
     assert re.fullmatch("[!-~]{1,128}", first)
+
+
+def test_a_long_wait_keeps_the_tenants_name_only_in_the_jobs_record(stack):
+    handle = Drip(shop="ann-7").enqueue(delay=timedelta(days=40))
+    rows = boto3.client("dynamodb").scan(TableName=stack.settings["table"])["Items"]
+    assert [row["pk"]["S"] for row in rows if "ann-7" in str(row)] == [handle.id]
+
+
+def test_a_flows_tags_are_added_to_each_jobs_own(jobs):
+    members = erelong.batch([Drip().set(tags=["own"])], on_success=Drip(), tags=["batch"])
+    erelong.chain(Drip(), members, tags=["chain"]).enqueue(tags=["sent"])
+    assert sorted(status.tags for status in erelong.tagged("sent")) == [
+        ["batch", "chain", "sent"],
+        ["chain", "sent"],
+        ["own", "batch", "chain", "sent"],
+    ]

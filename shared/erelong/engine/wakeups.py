@@ -5,14 +5,18 @@ from collections.abc import Mapping, Sequence
 
 from erelong.engine import windows
 from erelong.model import bounds, messages
+from erelong.model.document import Key
 from erelong.model.errors import ServiceError
 from erelong.model.messages import Wake
 from erelong.model.ports import Outgoing
 from erelong.model.record import Record
-from erelong.store import backend
+from erelong.store import backend, ledger
 from erelong.util import clock, threads
 
 Errors = dict[str, ServiceError]  # by job id
+
+# Stands for a tenant in a window's rows. A tenant may name a person, and those cannot be erased.
+_IN_ITS_RECORD = " "
 
 
 def send(records: Sequence[Record]) -> None:
@@ -26,7 +30,14 @@ def send_first(records: Sequence[Record]) -> Errors:
 
 
 def forward(queue: str, wakes: Sequence[Wake]) -> None:
-    _raise_any(_route(queue, wakes, {}))
+    untold = [Key(wake.id) for wake in wakes if wake.tenant == _IN_ITS_RECORD]
+    records = threads.each(lambda key: ledger.get_if_readable(Record, key), untold, 32)
+    tenants = {record.id: record.tenant for record in records if record}
+    told = [
+        Wake(wake.id, wake.at, tenants.get(wake.id, "")) if wake.tenant == _IN_ITS_RECORD else wake
+        for wake in wakes
+    ]
+    _raise_any(_route(queue, told, {}))
 
 
 def _send(records: Sequence[Record], bodies: Mapping[str, str]) -> Errors:
@@ -44,8 +55,10 @@ def _route(queue: str, wakes: Sequence[Wake], bodies: Mapping[str, str]) -> Erro
     far = [wake for wake in wakes if wake.at - now > bounds.MAX_SQS_DELAY]
     errors = _by_message(queue, near, bodies)
     if far:
-        refused, missed = windows.add(queue, far, now)
-        errors |= refused | _by_message(queue, missed, bodies)
+        nameless = [Wake(wake.id, wake.at, wake.tenant and _IN_ITS_RECORD) for wake in far]
+        refused, missed = windows.add(queue, nameless, now)
+        late = {(wake.id, wake.at) for wake in missed}
+        errors |= refused | _by_message(queue, [w for w in far if (w.id, w.at) in late], bodies)
     return errors
 
 
