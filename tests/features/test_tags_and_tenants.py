@@ -46,7 +46,8 @@ def test_a_tag_pages_through_many_jobs(jobs):
 def groups(faults):
     sends = [call.params for call in faults.calls if call.operation.startswith("SendMessage")]
     entries = [entry for sent in sends for entry in sent.get("Entries", [sent])]
-    return [entry.get("MessageGroupId") for entry in entries if '"id"' in entry["MessageBody"]]
+    calls = [one for one in entries if re.search('"id":"(?!window)', one["MessageBody"])]
+    return [entry.get("MessageGroupId") for entry in calls]
 
 
 def test_the_tenant_is_the_message_group_after_a_long_wait_and_a_retry(stack, faults):
