@@ -247,7 +247,8 @@ Resources:
       Type: String
       Value: !Sub >-
         {"stack": "${AWS::StackName}", "table": "${Ledger}", "bucket": "${Arguments}",
-        "timer": "${Timer}", "topic": "${Alerts}", "mail_sender": "${MailSender}"}
+        "timer": "${Timer}", "topic": "${Alerts}", "mail_sender": "${MailSender}",
+        "template": 2}
 
   # Waits longer than SQS's 15 minutes.
 
@@ -520,6 +521,9 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - Effect: Allow  # to find the objects whose jobs are gone
+                Action: s3:ListBucket
+                Resource: !GetAtt Arguments.Arn
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${Ledger.Arn}/index/lanes
@@ -560,6 +564,7 @@ Resources:
           - Effect: Allow
             Action:
               - dynamodb:GetItem
+              - dynamodb:BatchGetItem
               - dynamodb:PutItem
               - dynamodb:BatchWriteItem
               - dynamodb:Query
@@ -579,7 +584,7 @@ Resources:
             Resource: !Sub ${Arguments.Arn}/arguments/*
           - Effect: Allow
             Action: s3:GetObject
-            Resource: !Sub ${Arguments.Arn}/arguments/results/*
+            Resource: !Sub ${Arguments.Arn}/arguments/kept/*
           - !If
             - HasMail
             - Effect: Allow

@@ -41,6 +41,7 @@ TABLES = {
     waits.HEADING: {"waits": waits.tomorrow, "shared-waits": waits.in_memory, "quota": waits.quota},
     features.LARGE_HEADING: {"large": features.large},
     bill.BUSY_HEADING: {"bill": bill.million},
+    bill.TYPICAL_HEADING: {"typical": bill.typical},
     bill.IDLE_HEADING: {"idle": bill.idle},
 }
 

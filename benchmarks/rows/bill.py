@@ -1,4 +1,4 @@
-"""What a small job uses, and AWS's list prices for that and for a stack that has nothing to do."""
+"""What jobs use, and AWS's list prices for that and for a stack that has nothing to do."""
 
 import statistics
 from collections import Counter
@@ -11,6 +11,7 @@ from erelong.local.template import Template
 
 BUDGET_HEADING = ("A job with 200 B of arguments that succeeds", "Counted", "Budget")
 BUSY_HEADING = ("A million empty jobs", "Quantity", "Enqueued in bulk", "Quantity", "One by one")
+TYPICAL_HEADING = ("A million jobs", "Enqueued in bulk", "One by one")
 IDLE_HEADING = ("An idle month", "Quantity", "Cost")
 
 # In dollars: us-east-1, arm64, and no free tier.
@@ -18,7 +19,11 @@ _PRICES = {
     "DynamoDB write units": 0.625e-6,
     "DynamoDB read units": 0.125e-6,
     "DynamoDB GB-months, with backups": 0.25 + 0.20,
+    "S3 writes": 5e-6,
+    "S3 reads": 0.40e-6,
+    "S3 GB-months": 0.023,
     "SQS requests": 0.40e-6,
+    "State transitions": 25e-6,
     "Lambda requests": 0.20e-6,
     "Lambda GB-seconds": 0.0000133334,
     "Log GB taken in": 0.50,
@@ -33,6 +38,16 @@ _POLLERS, _LONG_POLL = 5, 20  # what Lambda keeps open on an idle queue, and for
 _PLATFORM_LOG = 600  # bytes of Lambda's own start and report lines for each invocation
 _METRICS = 3  # Succeeded, Duration and Lateness
 _KEPT = 0.5  # months for which a finished record is stored
+_REVIEWS = 2  # reads of a record by the sweeper, before it removes the job's S3 object
+_TRANSITIONS = 4  # of a timer's execution
+_TYPICAL = {
+    "Plain": ("plain", 200),
+    "Delayed a day": ("delayed", 200),
+    "Under a concurrency limit": ("limited", 200),
+    "With five steps": ("stepped", 200),
+    **{f"{size} KB of arguments": ("plain", size * 1000) for size in (3, 4, 10, 30, 1000)},
+    **{f"A result of {size} KB": ("answered", size * 1000) for size in (6, 30)},
+}
 
 
 def budgets(rig: Rig) -> Iterator[Row]:
@@ -50,6 +65,27 @@ def million(rig: Rig) -> Iterator[Row]:
     """In bulk, an invocation has ten jobs. One by one, at worst, each has its own."""
     columns = [_usage(rig, at_once) for at_once in (_JOBS, 1)]
     return _priced(columns)
+
+
+def typical(rig: Rig) -> Iterator[Row]:
+    """Without the custom metrics, whose price is the same for any number of jobs."""
+    entrant, log = rig.entrant("erelong_typical"), rig.log("erelong_typical")
+    entrant("run", "plain", 10_000, 10, 10)  # imports and connections
+
+    def of_a_million(kind: str, size: int, at_once: int) -> str:
+        rig.aws.ask("reset")
+        # Delayed jobs share executions, as those of a million a month would.
+        count = _JOBS if kind == "delayed" else 20 if size > 100_000 else 50
+        logged = log.stat().st_size
+        seconds = entrant("run", kind, size, count, min(at_once, count))
+        counts = rig.aws.counts()
+        counts.update({"seconds": seconds, "log bytes": log.stat().st_size - logged})
+        counts["executions"] = len(rig.aws.ask("executions"))
+        usage = used(counts, rig.aws.ask("stored_bytes"), rig.aws.ask("object_bytes"))
+        return f"${price(usage) * 1e6 / count:.2f}"
+
+    for name, case in _TYPICAL.items():
+        yield name, *(of_a_million(*case, at_once) for at_once in (_JOBS, 1))
 
 
 def idle(rig: Rig) -> Iterator[Row]:
@@ -100,12 +136,16 @@ def _lifetime(rig: Rig, at_once: int) -> tuple[Counter[str], Counter[str]]:
     return enqueue, run
 
 
-def used(counts: Counter[str], stored_bytes: int) -> dict[str, float]:
+def used(counts: Counter[str], stored_bytes: int, object_bytes: int = 0) -> dict[str, float]:
     """What AWS bills for, from the counts of some jobs' enqueues and runs."""
     invocations = counts["invocations"]
     return {
         "DynamoDB write units": counts["write units"],
-        "DynamoDB read units": counts["read units"],
+        "DynamoDB read units": counts["read units"] + _REVIEWS * counts["S3 PUT"],
+        "S3 writes": counts["S3 PUT"],
+        "S3 reads": counts["S3 GET"],
+        "S3 GB-months": object_bytes / 2**30 * _KEPT,
+        "State transitions": _TRANSITIONS * counts["executions"],
         "DynamoDB GB-months, with backups": stored_bytes / 2**30 * _KEPT,
         "SQS requests": counts["SQS requests"] + 2 * invocations,  # a receive and a delete
         "Lambda requests": invocations,

@@ -94,6 +94,9 @@ class Account:
     def stored_bytes(self) -> int:
         return self._table.stored_bytes()
 
+    def object_bytes(self) -> int:
+        return sum(map(len, self._objects.values()))
+
     def depth(self) -> int:
         sqs = self._sqs
         return sum(map(len, (*sqs.ready.values(), sqs.delayed, sqs.in_flight)))
@@ -105,6 +108,10 @@ class Account:
         for message in messages:
             self._sqs.DeleteMessage(message)
         return messages
+
+    def count_invocations(self, count: int) -> None:
+        """For those whose messages did not come from `take`."""
+        self._counts["invocations"] += count
 
     def take_delayed(self) -> list[Json]:
         return [self._sqs.delayed.pop(message_id) for message_id in list(self._sqs.delayed)]

@@ -30,6 +30,13 @@ class DynamoDB:
         self._counts["read units"] += _units(item, 4096) or 1
         return {"Item": item} if item else {}
 
+    def BatchGetItem(self, request: Json) -> Json:
+        ((table, wanted),) = request["RequestItems"].items()
+        if len(wanted["Keys"]) > 100:
+            raise Refusal("ValidationException")
+        found = (self.GetItem({"Key": key}).get("Item") for key in wanted["Keys"])
+        return {"Responses": {table: list(filter(None, found))}}
+
     def PutItem(self, request: Json) -> Json:
         return self._write(_key(request["Item"]), request["Item"], request)
 

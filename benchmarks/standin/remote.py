@@ -46,6 +46,7 @@ class StandIn:
             "bucket": "arguments",
             "timer": arn("states", "stateMachine:timer"),
             "topic": arn("sns", "alerts"),
+            "template": 2,
         }
         return {
             "AWS_ENDPOINT_URL": self.url,

@@ -63,7 +63,7 @@ def redrive(
 def tagged(tag: str) -> Iterator[Status]:
     """The jobs that were enqueued with `tag`, in any state."""
     pages = queries.pages(Filter(tag=checks.text("A tag", tag, bounds.MAX_TAG_LENGTH)))
-    return (Status.of(record) for records in pages for record in records)
+    return (status for records in pages for status in threads.each(Status.of, records))
 
 
 def cancel_tagged(tag: str) -> list[str]:

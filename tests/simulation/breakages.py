@@ -1,7 +1,7 @@
 """Deliberate faults in the engine, each with the check that must notice it."""
 
 from erelong.aws import table
-from erelong.engine.enqueue import large_arguments
+from erelong.engine import objects
 from erelong.engine.recovery import sweeper
 from erelong.engine.run import attempt, consume
 from erelong.execution import judge
@@ -60,7 +60,7 @@ def show_arguments(patch):
 
 
 def keep_arguments_of_no_job(patch):
-    patch.delattr(large_arguments.LargeArguments, "discard")
+    patch.setattr(objects, "_review", lambda _: 0)
 
 
 BREAKAGES = {

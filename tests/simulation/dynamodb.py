@@ -38,6 +38,17 @@ class DynamoDB:
         item = self._find(Key)
         return {"Item": item} if item else {}
 
+    def batch_get_item(self, RequestItems):
+        [(table, request)] = RequestItems.items()
+        assert request["ConsistentRead"]
+        items, left = [], []
+        for key in request["Keys"]:
+            if self._world.weather.strikes("batch entry refused"):
+                left.append(key)
+            elif item := self._find(key):
+                items.append(item)
+        return {"Responses": {table: items}, "UnprocessedKeys": left and {table: {"Keys": left}}}
+
     def put_item(self, Item, **request):
         self._check(Item, request)
         self._write(Item, Item)

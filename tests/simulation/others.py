@@ -39,6 +39,11 @@ class S3:
             raise Refusal("NoSuchKey")
         return {"Body": io.BytesIO(self.objects[Key])}
 
+    def list_objects_v2(self, Prefix, StartAfter, MaxKeys, **_):
+        keys = sorted(key for key in self.objects if key.startswith(Prefix) and key > StartAfter)
+        contents = [{"Key": key} for key in keys[:MaxKeys]]
+        return {"Contents": contents, "IsTruncated": len(keys) > MaxKeys}
+
     def delete_object(self, Key, **_):
         self.deletions.append((self._kernel.now, Key))
         self.objects.pop(Key, None)

@@ -131,6 +131,8 @@ def littered(world):
     blobs = {record.blob for record in left.values()} | {i.removeprefix("blob#") for _, i in rows}
     for key in sorted(world.s3.objects.keys() - blobs):
         yield f"the object {key} has outlasted its job"
+    folders = {f"objects:{key.rsplit('/', 2)[0]}/" for key in blobs}
+    rows += [key for key in world.dynamodb.stored_keys() if key[0] in folders]
     for partition, item in sorted(set(world.dynamodb.stored_keys()) - set(rows)):
         prefix = partition.partition(":")[0]
         if not (partition in left or item in left or prefix in ("batch", "cron", "sweeper")):

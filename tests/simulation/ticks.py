@@ -2,6 +2,9 @@
 
 from erelong.engine.recovery import sweeper
 from erelong.model.document import Lane
+from erelong.model.formats import HELD
+from erelong.model.record import job_of_object
+from erelong.model.states import State
 from erelong.util.clock import DAY, MINUTE, SECOND
 from simulation import lambdas
 
@@ -45,6 +48,22 @@ class Ticks:
         grace = self._grace.get(_lane(item))
         return None if grace is None else int(item["place"]["S"].partition("#")[0]) + grace
 
+    def _kept_for_good(self, item):
+        """A folder of dead jobs' arguments is checked for ever, and the episode must end."""
+        kind, _, path = item["pk"]["S"].partition(":")
+        if kind != "objects":
+            return False
+
+        def stuck(key):
+            story = self._world.journal.stories.get(job_of_object(key))
+            record = story and story.last
+            if not record or key != record.blob:
+                return False
+            return record.state is State.DEAD or record.waits_for == HELD
+
+        keys = [key for key in self._world.s3.objects if key.startswith(path)]
+        return bool(keys) and all(map(stuck, keys))
+
     def _plan(self, due):
         at = (max(due, self._kernel.now) // MINUTE + 1) * MINUTE
         if self._next is None or at < self._next:
@@ -56,6 +75,7 @@ class Ticks:
             return
         self._next = None
         listed = [item for shard in self._world.dynamodb.index.values() for item in shard.values()]
+        listed = [item for item in listed if not self._kept_for_good(item)]
         dues = list(filter(None, map(self._due, listed)))
         if at < self._changed_at + _RECHECKED_FOR:
             dues += [

@@ -105,7 +105,7 @@ def work(stack):
     erelong.chain(
         erelong.batch(members, on_success=Pay(label="callback")), Pay(label="link")
     ).enqueue()
-    with mock.patch.object(bounds, "INLINE_RESULT_BYTES", 10):
+    with mock.patch.object(bounds, "CHEAP_RESULT_BYTES", 10):
         stack.drain()
     Pay(label="dead").enqueue()
     stack.poller("default").poll()

@@ -79,6 +79,12 @@ def enqueue_and_run(stack):
     stack.drain()
 
 
+def leave_objects(stack):
+    with stack.acting_as("EnqueuePolicy"):
+        erelong.batch([Plain(text=LARGE[:5000]), Plain()]).enqueue()
+    stack.travel(timedelta(days=2))
+
+
 def die(stack):
     lost = Plain(text=LARGE).enqueue()
     [key] = boto3.client("s3").list_objects_v2(Bucket=stack.settings["bucket"])["Contents"]
@@ -163,7 +169,7 @@ def test_every_granted_action_is_used(stack):
     denied = []
     denial = stack.access.denial
     stack.access.denial = lambda *what: denied.append(what) or denial(*what)
-    for exercise in (enqueue_and_run, die, crash, use_the_api, operate):
+    for exercise in (enqueue_and_run, die, crash, use_the_api, operate, leave_objects):
         exercise(stack)
     template = stack.template
     granted = {

@@ -20,10 +20,10 @@ _FIELDS = 200
 
 def shown(record: Record) -> tuple[dict[str, Any], str | None]:
     """The arguments, and a sentence on what is left out of them."""
-    if record.blob and record.state in FINISHED:
-        return {}, "They were large, so they were removed when the job finished."
     try:
-        payload = payloads.read(record)
+        payload = payloads.kept(record) if record.state in FINISHED else payloads.read(record)
+        if not payload:
+            return {}, "They were large, so they were removed when the job finished."
         fields = msgspec.json.decode(payload, type=dict[str, msgspec.Raw])
     except (ServiceError, msgspec.DecodeError) as error:
         return {}, f"They cannot be read: {error}"

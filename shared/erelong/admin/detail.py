@@ -78,7 +78,8 @@ def detail(job_id: str, *, whole_result: bool = False) -> Json:
 
 def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Json:
     """A record's `Detail`. `quick`, for polling, omits large arguments and its batch's progress."""
-    values, note = ({}, _UNREAD) if quick and record.blob else arguments.shown(record)
+    unread = quick and record.blob and not record.keeps_blob
+    values, note = ({}, _UNREAD) if unread else arguments.shown(record)
     durable = Shown(record, stored_secrets.mask(record), whole=whole_result)
     mask = durable.mask
     result, result_note = _result(record, whole_result)

@@ -1,4 +1,4 @@
-"""Large arguments in S3."""
+"""Arguments and results in S3."""
 
 from erelong.aws.clients import call
 from erelong.model.errors import ServiceError
@@ -20,3 +20,13 @@ class S3Blobs:
 
     def delete(self, key: str) -> None:
         call("s3", "delete_object", Bucket=self._bucket, Key=key)
+
+    def keys(self, prefix: str, after: str, limit: int) -> list[str]:
+        found: list[str] = []
+        while True:  # S3 may give fewer than were asked for
+            start = {"StartAfter": found[-1] if found else after or prefix}
+            wanted = {"Bucket": self._bucket, "Prefix": prefix, "MaxKeys": limit - len(found)}
+            page = call("s3", "list_objects_v2", **wanted, **start)
+            found += [entry["Key"] for entry in page.get("Contents", ())]
+            if len(found) >= limit or not page.get("IsTruncated"):
+                return found

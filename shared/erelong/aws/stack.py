@@ -27,6 +27,7 @@ class Settings(msgspec.Struct, frozen=True):
     topic: str
     mail_sender: str = ""
     retention_days: int = bounds.RETENTION // clock.DAY
+    template: int = 1
 
 
 def settings(stack: str) -> Settings:
@@ -61,6 +62,7 @@ def connect(stack: str, found: Settings | None = None) -> Backend:
         blobs=S3Blobs(found.bucket),
         topic=Topic(found.topic),
         retention=found.retention_days * clock.DAY,
+        template=found.template,
         chats=lambda: chats(stack),
         mailer=Mailer(found.mail_sender, mail.send) if found.mail_sender else None,
     )

@@ -13,6 +13,7 @@ from erelong.util.chunks import chunks
 INDEX = "lanes"
 _SUMMARY = ("job", "queue", "error", "tenant")
 _BATCH = 25
+_READ_BATCH = 100
 _BATCH_TRIES = 8
 
 Item = dict[str, dict[str, str]]
@@ -24,6 +25,10 @@ class DynamoTable:
 
     def get(self, key: Key) -> Row | None:
         return to_row(self._call("get_item", Key=_key(key), ConsistentRead=True).get("Item"))
+
+    def get_many(self, keys: Sequence[Key]) -> list[Row]:
+        batches = threads.each(self._get_batch, chunks(list(dict.fromkeys(keys)), _READ_BATCH))
+        return [row for items in batches for row in map(to_row, items) if row]
 
     def put(self, row: Row, expected: str | None) -> None:
         self._conditionally("put_item", expected, Item=to_item(row))
@@ -85,6 +90,18 @@ class DynamoTable:
             if error.code != "ConditionalCheckFailedException":
                 raise
             raise Conflict(to_row(response_of(error.__cause__).get("Item"))) from None
+
+    def _get_batch(self, keys: Sequence[Key]) -> list[Item]:
+        items: list[Item] = []
+        pending = {self.name: {"Keys": list(map(_key, keys)), "ConsistentRead": True}}
+        for tries in range(_BATCH_TRIES):
+            answer = call("dynamodb", "batch_get_item", RequestItems=pending)
+            items += answer["Responses"].get(self.name, ())
+            if not (left := answer.get("UnprocessedKeys")):
+                return items
+            pending[self.name]["Keys"] = left[self.name]["Keys"]
+            clock.back_off(0.025 * 2**tries)
+        raise ServiceError("DynamoDB is throttling reads of the ledger.")
 
     def _put_batch(self, rows: Sequence[Row]) -> None:
         pending = {self.name: [{"PutRequest": {"Item": to_item(row)}} for row in rows]}

@@ -73,8 +73,9 @@ class Backend(BaseTaskBackend):
         spec = registry.find(record.job)
         if spec is None or not issubclass(spec.cls, carrier.Carrier):
             raise TaskResultDoesNotExist(result_id)
-        # Arguments in S3 are left out: an app may not read them, and they go when the job ends.
-        job: carrier.Carrier = payloads.load(record, spec, bytes(record.data))
+        # The largest are left out: an app may not read them, and they go when the job ends.
+        arguments = payloads.kept(record) or bytes(record.data)
+        job: carrier.Carrier = payloads.load(record, spec, arguments)
         return job.result(record)
 
     def _queue(self, task: AnyTask) -> str:

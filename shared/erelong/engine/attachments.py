@@ -15,6 +15,7 @@ from erelong.store import ledger
 from erelong.util import clock, threads
 
 FIRST_CHECK = clock.DAY  # long after its writer has stored the record, or died
+_LONGEST_SWEEP = 20 * clock.SECOND  # one attachment may stand for many objects
 
 
 class Attachment(Document, frozen=True, kw_only=True):
@@ -49,8 +50,11 @@ class Attachment(Document, frozen=True, kw_only=True):
 
 def sweep(entries: Sequence[Entry]) -> None:
     kinds = {kind.prefix: kind for kind in Attachment.__subclasses__()}
+    stop_at = clock.now() + _LONGEST_SWEEP
 
     def one(entry: Entry) -> None:
+        if clock.now() > stop_at:  # it stays due, for a later tick
+            return
         kind = kinds.get(entry.key.partition.partition(":")[0])
         with contextlib.suppress(NewerFormat):  # like an unknown kind, it is a later release's
             found = ledger.get(kind, entry.key) if kind else None

@@ -20,17 +20,21 @@ def take(record: Record) -> None:
             for error in backend.current().queues.send(None, [letter]).values():
                 raise error
         case Decision.FINALIZE:
-            _finalize(record)
+            finalize(record)
+        case Decision.DROP:
+            _remove_objects(record)
 
 
-def _finalize(record: Record) -> None:
-    """The record stays in the clean-up lane, where the sweeper looks, until all this is done."""
+def finalize(record: Record, skip: extensions.Feature | None = None) -> None:
+    """The record stays in the clean-up lane, where the sweeper looks, until all this is done.
+
+    `skip` is a feature that has done its part already.
+    """
     for feature in extensions.features:
-        if (cleaned := feature.clean_up(record)) is None:
+        if (cleaned := record if feature is skip else feature.clean_up(record)) is None:
             return
         record = cleaned
-    for blob in filter(None, (record.blob, record.deleted and record.result_blob)):
-        backend.current().blobs.delete(str(blob))
+    _remove_objects(record)
 
     def finalized(latest: Record) -> Record:
         if not latest.needs_cleanup or latest.finished_at != record.finished_at:
@@ -38,3 +42,9 @@ def _finalize(record: Record) -> None:
         return latest.but(needs_cleanup=False, kept_for=record.kept_for, sweeps=0, sweep_at=0)
 
     ledger.update(record, finalized)
+
+
+def _remove_objects(record: Record) -> None:
+    for key in (record.blob, record.result_blob):
+        if key and key not in record.needed_objects:
+            backend.current().blobs.delete(key)

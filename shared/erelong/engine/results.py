@@ -4,45 +4,29 @@ from typing import Any
 
 import msgspec
 
-from erelong.engine import attachments
+from erelong.engine import objects
 from erelong.execution import registry, secrets, stored_secrets
 from erelong.execution.current import running_job
 from erelong.execution.fields.codec import Mismatch, Unsupported
 from erelong.execution.masking import Mask
 from erelong.execution.spec import Spec
 from erelong.model import bounds
-from erelong.model.document import Key
 from erelong.model.errors import JobNotFound, ResultNotKept, ServiceError
 from erelong.model.outcomes import Done, Outcome
-from erelong.model.record import NO_RESULT, Record
+from erelong.model.record import KEPT_OBJECTS, NO_RESULT, Record
 from erelong.store import backend, ledger
-from erelong.util import clock, ids
-
-
-class LargeResult(attachments.Attachment, frozen=True, kw_only=True):
-    prefix = "result"
-
-    blob: str
-
-    def key(self) -> Key:
-        return Key(f"result:{self.blob}")
-
-    def is_part_of(self, record: Record) -> bool:
-        return record.result_blob == self.blob
-
-    def discard(self) -> None:
-        backend.current().blobs.delete(self.blob)
-        super().discard()
+from erelong.util import clock
 
 
 def offloaded(job_id: str, outcome: Outcome) -> Outcome:
     """The outcome, with a large result moved to S3. The work is done, so it outlasts an outage."""
-    if not isinstance(outcome, Done) or len(outcome.result) <= bounds.INLINE_RESULT_BYTES:
+    # Under the first template an app could not read it back, so there it stays if it fits.
+    readable = backend.current().template > 1
+    most = bounds.CHEAP_RESULT_BYTES if readable else bounds.INLINE_RESULT_BYTES
+    if not isinstance(outcome, Done) or len(outcome.result) <= most:
         return outcome
-    blob, data = f"arguments/results/{ids.random()}", bytes(outcome.result)
-    note = LargeResult(job_id=job_id, blob=blob, check_at=clock.now() + attachments.FIRST_CHECK)
-    ledger.patiently(lambda: ledger.overwrite([note]), ledger.PATIENT)
-    ledger.patiently(lambda: backend.current().blobs.put(blob, data), ledger.PATIENT)
+    blob, data = objects.new_key(KEPT_OBJECTS, job_id), bytes(outcome.result)
+    ledger.patiently(lambda: objects.put([(blob, data)]), ledger.PATIENT)
     return Done(NO_RESULT, blob, pair=outcome.pair)
 
 

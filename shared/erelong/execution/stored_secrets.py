@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import compress
 from typing import Any
 
@@ -25,6 +25,9 @@ _OPTIONS = ("v", "job", "queue", *_TIMES, "max_attempts", "maxTries")
 _IN_CONTEXT = "context."  # followed by a key
 READ_SECRETS = "results."  # the job has read a result that shows some
 
+# Fetches arguments that are kept in S3, or gives nothing. `store.payloads` sets it.
+fetch: Callable[[Record], bytes] = lambda _: b""  # noqa: E731
+
 
 def names(record: Record) -> tuple[str, ...] | None:
     """None if nobody knows yet: another program sent the job, and no consumer has claimed it."""
@@ -34,11 +37,13 @@ def names(record: Record) -> tuple[str, ...] | None:
 
 
 def mask(record: Record, payload: bytes = b"") -> Mask:
-    """Without `payload` it masks everything, unless the record itself holds all the secrets."""
+    """Without `payload` it masks everything, unless all the secrets last with the record."""
     sensitive = names(record)
     if sensitive == ():
         return Mask(())
-    if (record.blob or READ_SECRETS in record.sensitive) and not payload:
+    if READ_SECRETS in record.sensitive and not payload:
+        return Mask(None)
+    if record.blob and not (payload := payload or fetch(record)):
         return Mask(None)
     try:
         data = OUTSIDE_JSON.decode(payload if record.blob else bytes(record.data))

@@ -24,6 +24,9 @@ class MemoryBlobs:
     def delete(self, key: str) -> None:
         self._blobs.pop(key, None)
 
+    def keys(self, prefix: str, after: str, limit: int) -> list[str]:
+        return sorted(k for k in list(self._blobs) if k.startswith(prefix) and k > after)[:limit]
+
 
 class MemoryStack:
     def __init__(self, name: str, after_sending: Callable[[], None] = lambda: None) -> None:

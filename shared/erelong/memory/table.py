@@ -39,6 +39,9 @@ class MemoryTable:
         row = self.rows.get(key)
         return row and _as_read(row)
 
+    def get_many(self, keys: Sequence[Key]) -> list[Row]:
+        return list(filter(None, map(self.get, dict.fromkeys(keys))))
+
     def put(self, row: Row, expected: str | None) -> None:
         with self._lock:
             self._check(row.key, expected)

@@ -7,7 +7,10 @@ MIB = 1024 * KIB
 
 MAX_ARGUMENT_BYTES = 32 * MIB
 MAX_RESULT_BYTES = MAX_ARGUMENT_BYTES
-INLINE_ARGUMENT_BYTES = 32 * KIB  # larger arguments go to S3
+INLINE_ARGUMENT_BYTES = 32 * KIB  # larger arguments are never in a record, and go when the job ends
+# Above these an S3 object costs less than the ledger, which writes arguments three times or more.
+CHEAP_ARGUMENT_BYTES = 3 * KIB
+CHEAP_RESULT_BYTES = 6 * KIB
 MAX_NESTING = 100
 MAX_WAIT = 36_525 * DAY
 MAX_ATTEMPTS = 10_000
@@ -29,7 +32,7 @@ MAX_HTTP_BODY_BYTES = 3_000_000
 MAX_HTTP_BATCH = 1000
 
 # With inline arguments and context, these keep a record well below DynamoDB's 400 KB.
-INLINE_RESULT_BYTES = 64 * KIB  # a larger result goes to S3
+INLINE_RESULT_BYTES = 64 * KIB  # a larger result is never in a record
 MAX_PROGRESS_BYTES = 64 * KIB
 MAX_MAILBOX_BYTES = 64 * KIB
 MAX_ERRORS_BYTES = 128 * KIB

@@ -47,6 +47,9 @@ class Table(Protocol):
     def get(self, key: Key) -> Row | None:
         """A strongly consistent read."""
 
+    def get_many(self, keys: Sequence[Key]) -> list[Row]:
+        """Those of the rows that exist, in any order, strongly consistent."""
+
     def put(self, row: Row, expected: str | None) -> None:
         """Write if the stored etag is `expected` (None: no row), or raise `Conflict`."""
 
@@ -93,6 +96,9 @@ class Blobs(Protocol):
 
     def delete(self, key: str) -> None: ...
 
+    def keys(self, prefix: str, after: str, limit: int) -> list[str]:
+        """The keys that begin with `prefix` and follow `after`, in order."""
+
 
 Channel = Callable[[Alert], None]
 
@@ -124,3 +130,4 @@ class Backend(NamedTuple):
     retention: int = bounds.RETENTION  # how long a finished job is kept
     after_sending: Callable[[], None] = lambda: None  # the inline adapter runs jobs here
     driver: Driver | None = None
+    template: int = 2  # a project may keep version 1, whose policies allow less

@@ -16,6 +16,10 @@ NO_RESULT = msgspec.Raw(b"null")
 BUILT_IN = "erelong."  # the prefix of built-in jobs' names
 UNREADABLE = "(unreadable)"  # the name given to a message that is not a job
 
+# The bucket's areas. Whoever may read a record may read the objects that are kept with it.
+KEPT_OBJECTS = "arguments/kept/"
+LARGE_OBJECTS = "arguments/large/"  # arguments that go when their job has finished
+
 WorkDone = tuple[int | float, int | float | None]  # how much, and of how much
 
 # All that a message may set. Anyone who can send one gets no other powers by it.
@@ -24,6 +28,11 @@ _SET_BY_A_MESSAGE = (
     *("scheduled_for", "available_at", "sensitive", "max_attempts", "deadline", "context"),
     *("tenant", "depth", "overlapped", "alert"),
 )
+
+
+def job_of_object(key: str) -> str:
+    """The id in an object's key. Keys of format 1 have none."""
+    return key.split("/")[-2] if key.startswith((KEPT_OBJECTS, LARGE_OBJECTS)) else ""
 
 
 def is_record(key: Key) -> bool:
@@ -42,7 +51,7 @@ class Record(Document, frozen=True, kw_only=True):
     available_at: int  # when it is next due
 
     # Fixed at enqueue
-    blob: str = ""  # the S3 key of arguments too large for `data`
+    blob: str = ""  # the S3 key of arguments that are not in `data`
     sensitive: tuple[str, ...] = ()  # the fields to mask
     max_attempts: int = 0  # zero until a foreign job meets its class
     deadline: int = 0
@@ -84,7 +93,7 @@ class Record(Document, frozen=True, kw_only=True):
 
     # The end
     result: msgspec.Raw = NO_RESULT
-    result_blob: str = ""  # the S3 key of a result too large for `result`
+    result_blob: str = ""  # the S3 key of a result that is not in `result`
     result_error: str = ""  # why what the job returned could not be kept
     result_pair: bool = False  # the result is [plain JSON, the JSON that keeps its type]
     finished_at: int = 0
@@ -124,9 +133,21 @@ class Record(Document, frozen=True, kw_only=True):
         return self.deleted and not self.job
 
     @property
+    def keeps_blob(self) -> bool:
+        """Whether its arguments are in S3, and stay there for as long as the record lasts."""
+        return self.blob.startswith(KEPT_OBJECTS) and not self.deleted
+
+    @property
+    def needed_objects(self) -> list[str]:
+        arguments = self.blob if self.keeps_blob or self.state not in FINISHED else ""
+        return [] if self.deleted else list(filter(None, (arguments, self.result_blob)))
+
+    @property
     def fits_a_message(self) -> bool:
         """Whether a message may create it."""
         allowed = {name: getattr(self, name) for name in _SET_BY_A_MESSAGE}
+        if job_of_object(self.blob) == self.id:  # and never another job's arguments
+            allowed["blob"] = self.blob
         plain = self == Record(state=State.QUEUED, **allowed) and not self.job.startswith(BUILT_IN)
         return plain and len(self.data) <= bounds.INLINE_ARGUMENT_BYTES
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from erelong.model import bounds
 from erelong.model.failure import Failure, appended
 from erelong.model.outcomes import Buried, Discarded, Done, Outcome, Retried, Snoozed, Suspended
-from erelong.model.record import NO_DATA, NO_RESULT, Record
+from erelong.model.record import LARGE_OBJECTS, NO_DATA, NO_RESULT, Record
 from erelong.model.states import FINISHED, WAITING, Block, State
 from erelong.util import clock
 
@@ -93,7 +93,10 @@ def buried(record: Record, failure: Failure, now: int) -> Record:
 
 def finished(record: Record, state: State, now: int) -> Record:
     ended = record.but(**_FRESH, state=state, finished_at=now, progress={})
-    needs_cleanup = bool(record.blob or record.tags or record.attached or _active(record))
+    # After a success the consumer removes large arguments, or else the sweeper does, with no write.
+    seen_to = state is State.SUCCEEDED and record.blob.startswith(LARGE_OBJECTS)
+    blob = record.blob and not (record.keeps_blob or seen_to)
+    needs_cleanup = bool(blob or record.tags or record.attached or _active(record))
     return ended.but(blocked=record.waits_for, needs_cleanup=needs_cleanup)
 
 

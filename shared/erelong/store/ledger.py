@@ -9,7 +9,7 @@ from erelong.model.errors import NewerFormat, ServiceError
 from erelong.model.ports import Conflict
 from erelong.model.record import Record
 from erelong.store import backend
-from erelong.util import clock, ids
+from erelong.util import clock, ids, threads
 
 PATIENT = 2000.0  # seconds: longer than any invocation
 
@@ -37,6 +37,16 @@ def get_if_readable(kind: type[D], key: Key) -> D | None:
 def record(job_id: str) -> Record | None:
     """A job's record, tombstones included."""
     return get(Record, Key(job_id)) if ids.is_valid(job_id) else None
+
+
+def records(job_ids: Sequence[str]) -> list[Record]:
+    """Those of the jobs' records that exist, in the order of the ids."""
+    stack = backend.current()
+    if len(job_ids) < 2 or stack.template < 2:  # whose policies allow no batch of reads
+        return list(filter(None, threads.each(record, job_ids, 32)))
+    rows = stack.table.get_many([Key(job_id) for job_id in job_ids if ids.is_valid(job_id)])
+    found = {row.key.partition: from_row(Record, row) for row in rows}
+    return [found[job_id] for job_id in job_ids if job_id in found]
 
 
 def partition(kind: type[D], name: str, limit: int, after: str = "") -> list[D]:

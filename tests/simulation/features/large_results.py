@@ -1,7 +1,8 @@
-"""A large result is in S3 for as long as its job's record lasts, and no longer."""
+"""Results and kept arguments are in S3 for as long as their record lasts, and no longer."""
 
-from erelong.engine import results
+from erelong.engine import objects
 from erelong.model import bounds
+from erelong.model.record import Record
 from simulation.feature import Feature
 
 
@@ -16,25 +17,28 @@ def start(world):
 
 
 def large_results(world):
-    jobs = {
-        story.last.result_blob: story.last for story in world.journal.stories.values() if story.last
-    }
+    records = (story.last for story in world.journal.stories.values() if story.last)
+    jobs = {key: r for r in records for key in (r.result_blob, r.keeps_blob and r.blob)}
     for at, key in world.s3.deletions:
         if (job := jobs.get(key)) and not job.deleted and at < job.expires_at() - world.skew:
-            yield f"{job.id} lost its result before its record expired"
+            yield f"{job.id} lost {key} before its record expired"
 
 
 def keep_results_for_ever(patch):
-    patch.delattr(results.LargeResult, "discard")
+    patch.setattr(objects, "_review", lambda _: 0)
 
 
 def take_results_for_orphans(patch):
-    patch.setattr(results.LargeResult, "is_part_of", lambda *_: False)
+    patch.setattr(Record, "needed_objects", property(lambda record: [record.blob]))
 
 
 FEATURE = Feature(
     # At 10 bytes, the results of all but the first ten tickets are large.
-    constants={"erelong.model.bounds.INLINE_RESULT_BYTES": (10, *[bounds.INLINE_RESULT_BYTES] * 4)},
+    constants={
+        "erelong.model.bounds.CHEAP_RESULT_BYTES": (10, *[bounds.CHEAP_RESULT_BYTES] * 4),
+        "erelong.model.bounds.CHEAP_ARGUMENT_BYTES": (10, *[bounds.CHEAP_ARGUMENT_BYTES] * 3),
+        "erelong.engine.objects._PAGE": (3, 500),
+    },
     start=start,
     checks=(large_results,),
     breakages={keep_results_for_ever: "littered", take_results_for_orphans: "large_results"},

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from erelong.engine import wakeups
+from erelong.engine.enqueue import large_arguments
 from erelong.engine.enqueue.drafts import Receipt
 from erelong.model.record import Record
 from erelong.store import backend, ledger
@@ -32,11 +33,11 @@ def in_turns(todo: Sequence[Receipt]) -> tuple[list[Receipt], list[Receipt]]:
 
 def store(receipt: Receipt, attach: Callable[[], None]) -> None:
     """Create the record, or else make the receipt stand for the one that is there."""
-    draft, current = receipt.draft, None
+    draft, current, uploaded = receipt.draft, None, ""
     if draft.key:
         job_id, current = draft.key.holder(draft)
         receipt.record = receipt.record.but(id=job_id)
-    elif draft.blob or draft.record.tags:
+    elif large_arguments.go_to_s3(draft) or draft.record.tags:
         current = ledger.record(draft.record.id)
     while True:
         if (current := adopt(current)) and not current.deleted:
@@ -44,14 +45,15 @@ def store(receipt: Receipt, attach: Callable[[], None]) -> None:
             break
         if not receipt.written:
             attach()
+            uploaded = receipt.record.blob
         # Named before the write, so that a write whose answer is lost can be withdrawn.
         receipt.record, write = ledger.prepared(current, receipt.record)
         try:
             return write()
         except ledger.Changed as changed:
             current = changed.current
-    if receipt.written and draft.blob and draft.record.blob != receipt.record.blob:
-        backend.current().blobs.delete(draft.record.blob)
+    if uploaded and uploaded != receipt.record.blob:
+        backend.current().blobs.delete(uploaded)
 
 
 def adopt(current: Record | None) -> Record | None:

@@ -1,47 +1,32 @@
-"""Arguments in S3. The job's clean-up removes them, or the sweeper if no job came of them."""
+"""Arguments that go to S3, since every write of a record is billed for all that it holds."""
 
 from collections.abc import Sequence
-from typing import Self
 
-from erelong.engine import attachments
-from erelong.engine.enqueue.drafts import Draft
-from erelong.model.document import Key
-from erelong.model.record import Record
-from erelong.store import backend, ledger
-from erelong.util import clock, threads
+from erelong.engine import objects
+from erelong.engine.enqueue.drafts import Draft, Receipt
+from erelong.model import bounds
+from erelong.model.record import KEPT_OBJECTS, LARGE_OBJECTS, NO_DATA
+from erelong.store import backend
 
 
-class LargeArguments(attachments.Attachment, frozen=True, kw_only=True):
-    prefix = "arguments"
-
-    blob: str
-    checked_at: int = 0
-
-    def key(self) -> Key:
-        return Key(f"arguments:{self.blob}")
-
-    def expires_at(self) -> int:
-        return self.checked_at
-
-    def is_part_of(self, record: Record) -> bool:
-        return record.blob == self.blob
-
-    def lasting_until(self, moment: int) -> Self:
-        """The job has them, so this row is needed no longer."""
-        return self.but(check_at=0, checked_at=clock.now())
-
-    def discard(self) -> None:
-        backend.current().blobs.delete(self.blob)
-        super().discard()
+def go_to_s3(draft: Draft) -> bool:
+    """Under the first template an app could not read them back, so there they stay if they fit."""
+    costly = len(draft.record.data) > bounds.CHEAP_ARGUMENT_BYTES
+    return bool(draft.blob) or (costly and backend.current().template > 1)
 
 
-def upload(drafts: Sequence[Draft]) -> None:
-    large = [draft for draft in drafts if draft.blob]
-    if large:
-        check_at = clock.now() + attachments.FIRST_CHECK
-        records = (draft.record for draft in large)
-        ledger.overwrite(
-            [LargeArguments(job_id=r.id, blob=r.blob, check_at=check_at) for r in records]
+def place(receipt: Receipt) -> None:
+    """Name the object in the record, whose id must be final."""
+    if go_to_s3(receipt.draft):
+        key = objects.new_key(
+            LARGE_OBJECTS if receipt.draft.blob else KEPT_OBJECTS, receipt.record.id
         )
-        blobs = backend.current().blobs
-        threads.each(lambda draft: blobs.put(draft.record.blob, draft.blob), large)
+        receipt.record = receipt.record.but(data=NO_DATA, blob=key)
+
+
+def upload(placed: Sequence[Receipt]) -> None:
+    objects.put(
+        (one.record.blob, one.draft.blob or bytes(one.draft.record.data))
+        for one in placed
+        if one.record.blob
+    )

@@ -18,6 +18,7 @@ def store(todo: Sequence[Receipt]) -> None:
     fresh = [receipt for receipt in todo if not receipt.draft.may_match]
     rows = []
     for receipt in fresh:
+        large_arguments.place(receipt)
         receipt.record, row = next_version(None, receipt.record)
         rows.append(row)
     try:
@@ -38,8 +39,12 @@ def store_one(draft: Draft) -> Record:
 
 
 def _store_keyed(receipt: Receipt) -> None:
+    def attach() -> None:
+        large_arguments.place(receipt)
+        _attach([receipt])
+
     try:
-        idempotency.store(receipt, lambda: _attach([receipt]))
+        idempotency.store(receipt, attach)
     except ServiceError as error:
         receipt.error = error
 
@@ -47,7 +52,7 @@ def _store_keyed(receipt: Receipt) -> None:
 def _attach(todo: Sequence[Receipt]) -> None:
     for receipt in todo:
         receipt.written = True
-    large_arguments.upload([receipt.draft for receipt in todo])
+    large_arguments.upload(todo)
     records = [receipt.record for receipt in todo]
     for feature in extensions.features:
         feature.before_storing(records)

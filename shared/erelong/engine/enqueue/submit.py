@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Sequence
 
 from erelong.engine import next_step, wakeups
-from erelong.engine.enqueue import idempotency, storing
+from erelong.engine.enqueue import idempotency, large_arguments, storing
 from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.execution import events, interrupts
 from erelong.execution.once import Run
@@ -68,7 +68,11 @@ def withdraw(receipts: Sequence[Receipt]) -> None:
 
 @interrupts.shielded()
 def _submit(todo: Sequence[Receipt]) -> None:
-    if len(todo) == 1 and not todo[0].draft.may_match and todo[0].record.fits_a_message:
+    if (
+        len(todo) == 1
+        and not todo[0].draft.may_match
+        and todo[0].record.but(blob="").fits_a_message
+    ):
         _overlap(todo[0])
     else:
         firsts, repeats = idempotency.split_repeats(todo)
@@ -97,6 +101,12 @@ def _send(todo: Sequence[Receipt]) -> None:
 
 def _overlap(receipt: Receipt) -> None:
     """Write and send at once. If the message wins, the consumer creates the record from it."""
+    large_arguments.place(receipt)
+    try:
+        large_arguments.upload([receipt])
+    except ServiceError as error:
+        receipt.error = error
+        return
     receipt.record, write = ledger.prepared(None, receipt.record.but(overlapped=True))
     receipt.written = True
     writing = threads.spawn(write)

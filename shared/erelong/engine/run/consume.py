@@ -18,7 +18,7 @@ from erelong.model.decide import Decision, decide
 from erelong.model.errors import ServiceError
 from erelong.model.messages import Bundle, Call, Marker, WindowDue
 from erelong.model.ports import Delivery
-from erelong.model.record import Record
+from erelong.model.record import Record, job_of_object
 from erelong.store import backend, ledger
 from erelong.util import clock, threads
 
@@ -194,7 +194,9 @@ def _deliver(delivery: Delivery, opened: Opened, host: Host, alone: bool) -> Ver
 def _can_claim_unread(copy: Record) -> bool:
     """Whether the first thing done with the copy is a write, which fails if the copy is stale."""
     spec = registry.find(copy.job)
-    if spec is None or copy.blob or any(one.gates(spec) for one in extensions.features):
+    if spec is None or any(one.gates(spec) for one in extensions.features):
+        return False
+    if copy.blob and job_of_object(copy.blob) != copy.id:  # it is fetched before the claim
         return False
     return decide(copy, clock.now()) is Decision.RUN
 

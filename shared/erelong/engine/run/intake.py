@@ -52,8 +52,7 @@ def _create(record: Record) -> Record | None:
 
 
 def _store(job_id: str, draft: Draft) -> Record:
-    blob = f"arguments/{job_id}" if draft.blob else ""
-    record = draft.record.but(id=job_id, blob=blob, foreign=True)
+    record = draft.record.but(id=job_id, foreign=True)
     return storing.store_one(draft.but(record=record, known_id=True))
 
 
