@@ -34,13 +34,15 @@ class Coalescer:
         finally:
             _coalescer.reset(token)
 
-    def join(self, kind: type[D], key: Key, edit: Edit[D]) -> D | None:
+    def join(self, kind: type[D], key: Key, edit: Edit[D], only_grows: bool = False) -> D | None:
         with self._lock:
             if key in self._gathering:
                 self._gathering[key].append(edit)
             else:
                 self._gathering[key], before = [edit], self._latest.get(key)
-                self._latest[key] = threads.spawn(lambda: self._write(kind, key, before))
+                self._latest[key] = threads.spawn(
+                    lambda: self._write(kind, key, before, only_grows)
+                )
             turn = self._latest[key]
         try:
             written: D | None = turn.result()
@@ -50,9 +52,12 @@ class Coalescer:
                     del self._latest[key]
         return written
 
-    def _write(self, kind: type[D], key: Key, before: "threads.Task[Any] | None") -> D | None:
+    def _write(
+        self, kind: type[D], key: Key, before: "threads.Task[Any] | None", only_grows: bool
+    ) -> D | None:
         if before:
             before.wait()
+        early = threads.here(lambda: ledger.get(kind, key)) if only_grows else None
         with self._lock:  # before the read, so that no edit decides on what is older than its call
             edits = self._gathering.pop(key)
 
@@ -61,15 +66,18 @@ class Coalescer:
                 document = edit(document) or document
             return document
 
-        return ledger.change(ledger.get(kind, key), all_of_them)
+        return ledger.change(early.result() if early else ledger.get(kind, key), all_of_them)
 
 
 _coalescer: contextvars.ContextVar[Coalescer] = contextvars.ContextVar("erelong.coalescer")
 
 
-def change(kind: type[D], key: Key, edit: Edit[D]) -> D | None:
-    """Read, then `ledger.change`. What is returned may hold other jobs' edits too."""
-    return _coalescer.get(Coalescer()).join(kind, key, edit)
+def change(kind: type[D], key: Key, edit: Edit[D], *, only_grows: bool = False) -> D | None:
+    """Read, then `ledger.change`. What is returned may hold other jobs' edits too.
+
+    If the document `only_grows`, an older copy misleads no edit, so edits gather during the read.
+    """
+    return _coalescer.get(Coalescer()).join(kind, key, edit, only_grows)
 
 
 def shard(host: str, shards: int) -> int:

@@ -63,9 +63,8 @@ def pass_gate(gate: Record) -> bool:
         # Once the gate is changed, an enqueue that fails can no longer withdraw the batch.
         if not gate.adopted and ledger.update(gate, _adopted).deleted:
             return False
-        successors.resolve(
-            [member_id(batch, n) for n in range(links.fan_out_cursor, end)], release=True
-        )
+        page = tallies.by_node(range(links.fan_out_cursor, end), links.size)
+        successors.resolve([member_id(batch, n) for n in page], release=True)
     else:
         _cancel_page(gate, links.fan_out_cursor)
     if end < links.size:
@@ -122,11 +121,16 @@ def dead_members(nodes: Sequence[Tally], size: int) -> Iterator[str]:
 
 
 def _tally(batch: str, place: Place, standing: Standing) -> Tally:
-    empty = Tally(batch=batch, level=place.parent.level, number=place.parent.number)
-    node = coalescing.change(
-        Tally, empty.key(), lambda n: (n or empty).counting(place.bit, standing)
-    )
-    return node or empty
+    """The node just after this count. Of members that share a write, only the last completes it."""
+    counted = empty = Tally(batch=batch, level=place.parent.level, number=place.parent.number)
+
+    def edit(node: Tally | None) -> Tally:
+        nonlocal counted
+        counted = (node or empty).counting(place.bit, standing)
+        return counted
+
+    coalescing.change(Tally, empty.key(), edit, only_grows=True)
+    return counted
 
 
 def _conclude(batch: str, size: int, standing: Standing, *, begun: bool) -> None:

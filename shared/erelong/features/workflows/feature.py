@@ -2,12 +2,16 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from erelong.engine import blocking
 from erelong.engine.dependents import Cause
 from erelong.engine.extensions import Feature
+from erelong.engine.run.admission import Admission
+from erelong.engine.run.attempt import Claim
 from erelong.features.workflows import batches, fates, successors
+from erelong.features.workflows.handover import Handover, is_free
 from erelong.features.workflows.links import GATE, HELD, Links
 from erelong.model import bounds, transitions
 from erelong.model.errors import NewerFormat
@@ -21,6 +25,21 @@ _LONGEST_ENQUEUE = clock.DAY
 
 class Workflows(Feature):
     blocks = (HELD.kind,)
+
+    def admit(self, record: Record, admission: Admission) -> Record:
+        is_link = record.extra and Links.of(record).next_job
+        if is_link and not admission.permits and is_free(admission.spec):
+            admission.permits[HELD.kind] = Handover(admission, self)
+        return record
+
+    def around_perform(self, claim: Claim, perform: Callable[[], Any]) -> Any:
+        handover = claim.admission.permits.get(HELD.kind)
+        if not isinstance(handover, Handover):
+            return perform()
+        handover.claimed()
+        returned = perform()
+        handover.look_ahead(claim.record)
+        return returned
 
     def recheck(self, records: Sequence[Record]) -> None:
         """Withdraw the records of a flow whose enqueue died before it had started the flow."""

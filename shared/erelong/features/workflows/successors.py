@@ -29,14 +29,12 @@ def resolve(
         ended = transitions.finished(record, otherwise, clock.now())
         return cause.given_to(record, ended) if cause else ended
 
-    def one(job_id: str) -> Record | None:
-        record = ledger.record(job_id)
-        return record and ledger.update(record, edit)
-
     # An earlier try may have changed a record and failed to send, so what counts is its state.
     # Clean-ups are left to a message too, or cancelling a long chain would recurse down it.
-    records = filter(None, threads.each(one, job_ids, 32))
-    wakeups.send([record for record in records if record.needs_cleanup or _untouched(record)])
+    records = threads.each(lambda one: ledger.update(one, edit), ledger.records(job_ids), 32)
+    woken = [record for record in records if record.needs_cleanup or _untouched(record)]
+    for error in wakeups.send_first(woken).values():
+        raise error
 
 
 def released(record: Record, now: int) -> Record:

@@ -7,6 +7,7 @@ from erelong.model import bounds
 from erelong.model.document import Document, Key
 
 FAN_IN = 100
+_TOGETHER = 10  # the messages of one invocation
 
 
 class Standing(NamedTuple):
@@ -39,6 +40,12 @@ class Place(NamedTuple):
         """A bit for this place and each of its siblings."""
         parent = self.parent
         return (1 << len(range(parent.number, self.width, parent.width))) - 1
+
+
+def by_node(members: range, size: int) -> list[int]:
+    """In the order to wake them: those that run together share a node, and so share its writes."""
+    nodes = Place(0, 0, size or 1).parent.width
+    return sorted(members, key=lambda n: ((n - members.start) // (nodes * _TOGETHER), n % nodes))
 
 
 def node_key(batch: str, level: int, number: int) -> Key:
