@@ -141,6 +141,23 @@ def test_it_finishes_and_keeps_the_jobs_until_it_is_told_to_delete_them(account)
     assert "no stack named 'local'" in destroy("--yes", code=3)
 
 
+def test_another_programs_queue_is_not_deleted_for_its_name(account):
+    orders = boto3.client("sqs").create_queue(QueueName="local_orders")["QueueUrl"]
+    destroy("--delete-jobs", "--yes")
+    assert stored() == ["uploads", orders]
+
+
+def test_a_copy_of_the_ledger_does_not_lead_it_to_the_originals_jobs(account):
+    destroy("--yes")
+    tables = boto3.client("dynamodb")
+    tables.create_backup(TableName="local-ledger", BackupName="copy")
+    [backup] = tables.list_backups()["BackupSummaries"]
+    tables.restore_table_from_backup(TargetTableName="copy-ledger", BackupArn=backup["BackupArn"])
+    before = stored()
+    assert "no stack named 'copy'" in destroy("--stack=copy", "--delete-jobs", "--yes", code=3)
+    assert stored() == before
+
+
 def test_a_failed_deletion_names_its_cause_keeps_the_jobs_and_can_be_repeated(account):
     account.stuck, before = True, stored()
     assert "ConsumerRole: It is in use." in destroy("--delete-jobs", "--yes", code=1)

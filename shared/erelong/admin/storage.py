@@ -57,9 +57,12 @@ def remember(storage: Storage) -> None:
 
 def left_by(stack: str) -> Storage | None:
     """What `erelong destroy` kept of a stack of this name."""
+    table = f"{stack}-ledger"
     with teardown.unless_gone():
-        if row := DynamoTable(f"{stack}-ledger").get(_KEY):
-            return msgspec.json.decode(row.body, type=Storage)
+        if row := DynamoTable(table).get(_KEY):
+            kept = msgspec.json.decode(row.body, type=Storage)
+            # A copy of another stack's table has that stack's row, which names its live storage.
+            return kept if kept.resources[LEDGER].id == table else None
     return None
 
 
@@ -75,7 +78,7 @@ def adopt(stack: str) -> bool:
 
 def delete(stack: str, storage: Storage) -> None:
     """The table goes last, so that an interrupted run can be repeated."""
-    teardown.delete_queues(stack)
+    teardown.delete_queues(stack, [resource.id for resource in storage.resources.values()])
     if ARGUMENTS in storage.resources:
         teardown.delete_bucket(storage.resources[ARGUMENTS].id)
     teardown.delete_table(storage.resources[LEDGER].id)

@@ -4,12 +4,12 @@ Each call can be repeated: what is already gone is no error.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from erelong.aws import control
 from erelong.aws.clients import call, each_page
-from erelong.aws.queues import SqsQueues
+from erelong.aws.queues import SqsQueues, full_name
 from erelong.model.errors import ServiceError
 from erelong.util import clock, threads
 
@@ -71,12 +71,17 @@ def detach(attachment: Attachment) -> None:
         call("iam", f"detach_{attachment.kind}_policy", PolicyArn=attachment.policy, **holder)
 
 
-def delete_queues(stack: str) -> None:
-    """By name, which also finds those that an earlier deploy took out of the stack."""
-    queues = SqsQueues(stack)
+def delete_queues(stack: str, own: Collection[str]) -> None:
+    """Those whose URLs are in `own`, and any that an earlier deploy took out of the stack.
+
+    The latter still send to its dead-letter queue. A name alone may be another program's.
+    """
+    queues, dead_letters = SqsQueues(stack), f':{full_name(stack, None)}"'
     for name in (*control.queue_names(stack), None):
         with unless_gone():
-            call("sqs", "delete_queue", QueueUrl=queues.url(name))
+            url, found = queues.url(name), control.queue_attributes(stack, name)
+            if name is None or url in own or dead_letters in found.get("RedrivePolicy", ""):
+                call("sqs", "delete_queue", QueueUrl=url)
 
 
 def delete_bucket(bucket: str) -> None:
