@@ -15,9 +15,13 @@ from projects import app_in
 from templates import TEMPLATE
 
 
-def one_other_stack(call, proceed):
+def deployed_stacks(call, proceed):
     if call.service != "cloudformation":
         return proceed()
+    if call.params["StackName"] == "older":
+        values = {"JobsPackage": "jobs", "AlertEmail": "ops@example.com"}
+        given = [{"ParameterKey": key, "ParameterValue": value} for key, value in values.items()]
+        return {"Stacks": [{"StackStatus": "CREATE_COMPLETE", "Parameters": given}]}
     if call.params["StackName"] != "website":
         raise call.refusal("ValidationError", "The stack does not exist")
     return {"Stacks": [{"StackName": "website", "StackStatus": "CREATE_COMPLETE"}]}
@@ -31,7 +35,7 @@ def app(tmp_path, monkeypatch):
     monkeypatch.setattr(tools, "python", lambda: sys.executable)
     monkeypatch.setattr(library, "install", lambda *given: given[-1].mkdir(parents=True))
     with local_stack(real_time=True) as stack, app_in(tmp_path / "app") as made:
-        stack.gate.middleware.append(one_other_stack)
+        stack.gate.middleware.append(deployed_stacks)
         made.given_to_sam = lambda: json.loads((tmp_path / "sam.json").read_text())
         yield made
 
@@ -49,7 +53,16 @@ def test_a_setting_that_is_removed_goes_back_to_its_default(app):
     app.run("deploy")
     second = parameters(app.given_to_sam())
     assert second.keys() == documents.load(TEMPLATE)["Parameters"].keys()
-    assert first | {"MemorySize": "1024", "AlertEmail": ""} == second != first
+    assert first | {"MemorySize": "1024"} == second != first
+
+
+@pytest.mark.parametrize(("other", "kept"), [("ops@example.com",) * 2, ("chief@example.com", "")])
+def test_an_address_that_was_deployed_as_a_parameter_keeps_its_subscription(app, other, kept):
+    app.configure(f"stack = 'older'\nalerts = ['new@example.com', '{other}']")
+    app.run("deploy")
+    assert parameters(app.given_to_sam())["AlertEmail"] == kept
+    built = (app.root / ".erelong/build/template.yaml").read_text()
+    assert ("Endpoint: new@" in built, "Endpoint: ops@" in built) == (True, False)
 
 
 def test_the_stage_names_the_stack_and_other_options_go_to_sam(app):
@@ -67,6 +80,7 @@ def test_the_stage_names_the_stack_and_other_options_go_to_sam(app):
         ("", [], "Nobody would be told when a job dies"),
         ("alerts = 'chat'", [], "SSM has no URL under /erelong/acme/alerts/"),
         ("alerts = 'none'", ["--stack-name=other"], "Use tool.erelong.stack in place of"),
+        ("alerts = 'none'", ["-t", "other.yaml"], "own template.yaml in place of -t"),
         ("alerts = 'none'", ["--config-env", "staging"], "Use --stage in place of"),
         ("alerts = 'none'\nstack = 'website'", [], "a stack named website that is not Erelong's"),
     ],

@@ -186,10 +186,16 @@ def test_each_alert_channel_is_subscribed(app):
         (one["Properties"]["Protocol"], one["Properties"]["Endpoint"]) for one in subscriptions
     ] == [
         ("email", {"Ref": "AlertEmail"}),
+        ("email", channels[0]),
         ("email", channels[1]),
         ("https", channels[2]),
     ]
-    assert synth.parameter_values(template)["AlertEmail"] == channels[0]
+    assert synth.parameter_values(template)["AlertEmail"] == ""
+
+    app.configure(f"alerts = {channels[1:]}")
+    fewer = documents.of_type(printed(app), "AWS::SNS::Subscription")
+    assert len(fewer) == 3
+    assert fewer.items() <= documents.of_type(template, "AWS::SNS::Subscription").items()
 
 
 def test_settings_apply_to_the_projects_own_template_and_not_to_another(app):

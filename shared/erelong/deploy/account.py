@@ -1,6 +1,9 @@
 """What a deploy asks of the AWS account before it builds."""
 
+import dataclasses
 from collections.abc import Iterator
+
+import msgspec
 
 from erelong.admin import capacity, storage
 from erelong.aws import channels, cloudformation
@@ -23,6 +26,17 @@ def check(project: Project, document: Document) -> Iterator[Finding]:
         yield capacity.compare(_shares(Template(project.template, project.stack, {}, document)))
     except ServiceError as error:  # a role that may deploy need not be one that may read quotas
         yield Finding("concurrency", "warning", f"It could not be checked. {error}")
+
+
+def keeping_alert_email(project: Project) -> Project:
+    """An address that was deployed as `AlertEmail` stays there, so that it stays subscribed."""
+    settings = project.settings
+    for one in (cloudformation.describe(project.stack) or {}).get("Parameters", []):
+        if one["ParameterKey"] == "AlertEmail" and one["ParameterValue"] in settings.alerts:
+            parameters = {"AlertEmail": one["ParameterValue"], **settings.parameters}
+            kept = msgspec.structs.replace(settings, parameters=parameters)
+            return dataclasses.replace(project, stages={**project.stages, project.stage: kept})
+    return project
 
 
 def _check_name(stack: str) -> None:

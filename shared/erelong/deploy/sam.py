@@ -16,10 +16,10 @@ from erelong.project.reading import TABLE, InvalidSetting
 # SAM's options that would make the stack differ from its settings, and what to use instead.
 _REPLACED = {
     "--config-env": "--stage",
-    "--guided": TABLE,
     "--parameter-overrides": f"{TABLE}.parameters",
     "--stack-name": f"{TABLE}.stack",
-    "--template-file": "a template.yaml beside pyproject.toml",
+    **dict.fromkeys(("--guided", "-g"), TABLE),
+    **dict.fromkeys(("--template-file", "--template", "-t"), "the project's own template.yaml"),
 }
 
 

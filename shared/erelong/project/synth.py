@@ -74,7 +74,6 @@ def _parameters(document: Document, project: Project) -> None:
         "MemorySize": ("memory", settings.memory),
         "JobsAtOnce": ("jobs_at_once", settings.jobs_at_once),
         "RecurringJobs": ("recurring", recurring[settings.recurring]),
-        "AlertEmail": ("alerts", next(filter(_is_email, settings.alerts), None)),
         "MailSender": ("mail_sender", settings.mail_sender),
         "SubnetIds": ("vpc.subnets", vpc and ",".join(vpc.subnets)),
         "SecurityGroupIds": ("vpc.security_groups", vpc and ",".join(vpc.security_groups)),
@@ -114,11 +113,12 @@ def _parameters(document: Document, project: Project) -> None:
 
 
 def _alerts(document: Document, channels: list[str]) -> None:
+    """Each keeps one logical id. CloudFormation would unsubscribe one that moved to another."""
     if "none" in channels and len(channels) > 1:
         raise InvalidSetting(f'{TABLE}.alerts cannot have both "none" and a channel.')
     subscribed = {"none", "chat", document["Parameters"]["AlertEmail"]["Default"]}
     for endpoint in sorted(set(channels) - subscribed):
-        protocol = "email" if _is_email(endpoint) else "https"
+        protocol = "https" if endpoint.startswith("https://") else "email"
         properties = {"TopicArn": {"Ref": "Alerts"}, "Protocol": protocol, "Endpoint": endpoint}
         subscription = {"Type": "AWS::SNS::Subscription", "Properties": properties}
         documents.add(document, f"AlertsTo{documents.logical_id(endpoint)[-8:]}", subscription)
@@ -129,7 +129,3 @@ def _retention(document: Document, days: int | None) -> None:
     if days:
         value = document["Resources"]["Settings"]["Properties"]["Value"]
         value["Fn::Sub"] = value["Fn::Sub"].replace("{", f'{{"retention_days": {days}, ', 1)
-
-
-def _is_email(channel: str) -> bool:
-    return "@" in channel and not channel.startswith("https://")

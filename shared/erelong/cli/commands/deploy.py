@@ -53,7 +53,7 @@ def deploy(
     with stacks.connect(project.stack, profile, region or project.settings.region):
         sam.check(project, document, context.args)
         reports.report(account.check(project, document), as_json=False)
-        built = _build(project)
+        built = _build(account.keeping_alert_email(project))
         if storage.adopt(project.stack):
             output.say(f"Took up the jobs that `erelong destroy` kept of {project.stack}.")
         sam.deploy(project.stack, built.template, context.args, confirm=not yes)
