@@ -1,5 +1,6 @@
 """A result keeps its type, and `status().result` stays plain JSON."""
 
+import math
 import pickle
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,10 @@ T = TypeVar("T")
 PARIS = datetime(2030, 1, 31, 9, tzinfo=ZoneInfo("Europe/Paris"))
 
 erelong.register_type(Fraction, dump=str, load=Fraction, stored_as=str)
+
+
+class Score(pydantic.BaseModel):
+    value: float
 
 
 @dataclass
@@ -95,9 +100,19 @@ def test_an_annotation_that_is_wrong_costs_only_the_typed_result(jobs, annotatio
         typed_result(handle)
 
 
-def test_a_result_that_was_not_kept_is_not_taken_for_none(jobs):
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (Any, object()),
+        (float | None, math.nan),
+        (Any, {"mean": [None, -math.inf]}),
+        (Any, Size(math.inf, Decimal(1))),
+        (Any, Score(value=math.nan)),
+    ],
+)
+def test_a_result_that_was_not_kept_is_not_taken_for_none(jobs, annotation, value):
     with pytest.raises(ResultNotKept, match="cannot be written as JSON"):
-        typed_result(returning(jobs, Any, object()))
+        typed_result(returning(jobs, annotation, value))
 
 
 def test_plain_json_that_gives_the_value_back_is_all_that_is_stored(jobs):

@@ -1,5 +1,6 @@
 """From what an attempt returned or raised to its one outcome. Nothing here raises."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,13 +32,16 @@ def returned(spec: Spec, result: object) -> Done:
     if result is None:
         return Done(NO_RESULT)
     try:
-        plain = to_json(msgspec.to_builtins(result, enc_hook=_model_dump, str_keys=True)).encode()
+        value = msgspec.to_builtins(result, enc_hook=_model_dump, str_keys=True)
+        plain = to_json(value).encode()
+        if b"null" in plain:  # msgspec writes NaN and infinity so, and the standard library raises
+            json.dumps(value, allow_nan=False)
     except (Exception, SystemExit):
         plain = None
     typed = spec.returns.dump(result, plain)
     if (data := plain or typed) is None or len(data) > bounds.MAX_RESULT_BYTES:
         problem = "is larger than 32 MiB" if data else "cannot be written as JSON"
-        return Done(NO_RESULT, error=f"It returned a {type(result).__name__} that {problem}.")
+        return Done(NO_RESULT, error=f"The {type(result).__name__} that it returned {problem}.")
     if plain and typed:
         return Done(msgspec.Raw(b"[%b,%b]" % (plain, typed)), pair=True)
     return Done(msgspec.Raw(data))
