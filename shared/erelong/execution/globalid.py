@@ -96,7 +96,7 @@ def locate(gid: str) -> object:
     locator, key = parse(gid)
     record = locator.find(key)
     if record is None:
-        raise RecordNotFound(f"A {locator.name} that the job was given does not exist.")
+        raise RecordNotFound(f"The {locator.name} that the job was given does not exist.")
     return record
 
 

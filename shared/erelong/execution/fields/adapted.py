@@ -39,14 +39,14 @@ class Located(Codec):
         except InvalidJob as error:
             raise Mismatch(str(error)) from None
         if not any(issubclass(named, one) or issubclass(one, named) for one in self.models):
-            raise Mismatch(f"expected {self.label}, got the GlobalID of a {named.__name__}.")
+            raise Mismatch(f"expected {self.label}, but the GlobalID names {named.__name__}.")
         record = globalid.locate(data)
         if not isinstance(record, self.models):
             raise self.mismatch(record)
         return record
 
     def schema(self, inside: tuple[Codec, ...] = ()) -> Schema:
-        return {"type": "string", "pattern": "^gid://", "description": f"A {self.label}'s GlobalID"}
+        return {"type": "string", "pattern": "^gid://", "description": f"GlobalID of {self.label}"}
 
 
 class Converted(Codec):

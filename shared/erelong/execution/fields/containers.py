@@ -152,7 +152,7 @@ class Json(Codec):
         if codec := self._by_type.get(type(value)):
             return codec.dump(value, depth)
         raise Mismatch(
-            f"a {type(value).__name__} in an untyped place would come back changed. Give the "
+            f"the {type(value).__name__} in an untyped place would come back changed. Give the "
             "field a precise type, or use only None, bool, int, float, str, list and dict."
         )
 
