@@ -128,7 +128,7 @@ class Arguments:
             raise InvalidJob(f"{self._cls.__name__}: {error}") from None
         secrets.remember(self.secret_values(data))  # before loading, whose errors may show them
         job = self.load(data, Source.FOREIGN if foreign else Source.OWN)
-        secrets.remember(self.secret_values(vars(job)))
+        secrets.remember_job(job)  # with its dicts' keys, which in JSON look like fields' names
         return job
 
     def schema(self) -> Schema:

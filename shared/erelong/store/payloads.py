@@ -31,9 +31,7 @@ def kept(record: Record) -> bytes:
 def load(record: Record, spec: Spec, payload: bytes) -> Any:
     """The job object. This runs the user's locators and validators."""
     secrets.remember(stored_secrets.inherited(record))
-    job = spec.arguments.decode(payload, foreign=record.foreign)
-    secrets.remember_job(job)  # with its dicts' keys, which in JSON look like fields' names
-    return job
+    return spec.arguments.decode(payload, foreign=record.foreign)
 
 
 def load_if_possible(record: Record, spec: Spec, payload: bytes | None = None) -> Any:
