@@ -39,7 +39,7 @@ class Claim:
         """Returns whether the job is still running under this claim."""
         self.record = ledger.update(
             self.record,
-            lambda now: change(now) if self.holds(now) else now,
+            lambda latest: change(latest) if self.holds(latest) else latest,
             patience=ledger.PATIENT,
         )
         return self.holds(self.record)
@@ -59,7 +59,8 @@ class Claim:
     def end_lease(self) -> None:
         """A timed-out attempt that was settled while it still ran has stopped after all."""
         self.record = ledger.update(
-            self.record, lambda now: now.but(lease_until=0) if now.owner == self._owner else now
+            self.record,
+            lambda latest: latest.but(lease_until=0) if latest.owner == self._owner else latest,
         )
 
     def refresh(self) -> bool:
@@ -102,8 +103,8 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
             duration = time.monotonic() - began
             outcome = results.offloaded(record.id, outcome)
             claim.edit(
-                lambda now: transitions.settled(
-                    reporter.added_to(now), outcome, clock.now(), lingering=claim.overran
+                lambda latest: transitions.settled(
+                    reporter.added_to(latest), outcome, clock.now(), lingering=claim.overran
                 )
             )
             telemetry.attempted(record, outcome, duration)
@@ -123,7 +124,7 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
 
 def _again_alone(claim: Claim) -> Outcome:
     """Another job may be the culprit. As after a crash, this one runs again alone, uncharged."""
-    claim.edit(lambda now: now.but(suspect=True))
+    claim.edit(lambda latest: latest.but(suspect=True))
     return Snoozed(0)
 
 

@@ -110,7 +110,8 @@ class Journal:
         """Change the record, or end the attempt if the job is no longer meant to run."""
         if claim := self.claim:
             with self.writing():
-                self._go_on_if(claim.edit(lambda now: now if now.cancelling else change(now)))
+                held = claim.edit(lambda latest: latest if latest.cancelling else change(latest))
+                self._go_on_if(held)
 
     def save(self, step: Step, also: Callable[[Record], Record | None] = lambda same: same) -> bool:
         """Add to the history. `also` is done in the same write, or returns None to prevent it."""
@@ -119,10 +120,10 @@ class Journal:
                 before = History.of(self.record)
                 after = self._added(before, step)
 
-                def add(now: Record) -> Record:
-                    if History.of(now) != before:  # this very write, whose answer was lost
-                        return now
-                    return also(after.on(now)) or now
+                def add(latest: Record) -> Record:
+                    if History.of(latest) != before:  # this very write, whose answer was lost
+                        return latest
+                    return also(after.on(latest)) or latest
 
                 self.edit(add)
                 if History.of(self.record) != after:
