@@ -9,8 +9,9 @@ import contextlib
 import html
 import json
 import re
+from array import array
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 from urllib.parse import quote
 
@@ -22,6 +23,7 @@ _RUN = 8  # bytes, so that a run can be read as one integer
 _LARGE = bounds.MIB
 # What wrapping, grouping, quoting and base64's two alphabets add to a value or change in it.
 _SEPARATORS = b" \t\r\n-_+/\\"
+_IS_KEPT = bytes(byte not in _SEPARATORS for byte in range(256))
 _WORD = re.compile(rb"[a-z0-9\x80-\xff]+")
 
 
@@ -44,13 +46,16 @@ class Mask:
         found = _Found(self.secrets, b" ".join(map(_folded, encoded)))
         return [found.cut(data) or text for text, data in zip(texts, encoded, strict=True)]
 
-    def json(self, value: Any) -> Any:
-        """Plain JSON with its strings, numbers and keys masked, or all of it if it is large."""
+    def json(self, value: Any, *, any_size: bool = False) -> Any:
+        """Plain JSON with its strings, numbers and keys masked.
+
+        Searching a large value is slow, so all of it is masked, unless `any_size` is given.
+        """
         if value is None or (self.secrets is not None and not self.secrets):
             return value
         with contextlib.suppress(RecursionError):
             texts = list(set(_scalars(value)))
-            if self.secrets and sum(map(len, texts)) <= _LARGE:
+            if self.secrets and (any_size or sum(map(len, texts)) <= _LARGE):
                 return _replaced(value, dict(zip(texts, self.texts(texts), strict=True)))
         return MASK
 
@@ -64,7 +69,6 @@ class _Found:
     """What some folded text has in common with the secrets."""
 
     def __init__(self, secrets: Collection[str | bytes], text: bytes) -> None:
-        wanted = set(_runs(text))
         self.runs: set[int] = set()
         self.short: set[bytes] = set()
         self.words: set[bytes] = set()
@@ -75,20 +79,20 @@ class _Found:
             for form in chain([data], _encodings(data)):
                 folded = _folded(form)
                 if len(folded) > _LARGE:  # every eighth run of an encoding will do
-                    self.runs |= wanted.intersection(_runs(folded, 1 if form is data else _RUN))
+                    self.runs |= _shared_runs(text, folded, 1 if form is data else _RUN)
                 elif len(folded) >= _RUN:
                     small += folded + b"\\"
                 elif len(folded) > (2 if form is data else 3):
                     self.short.add(folded)
                 elif form is data:  # a month of 1 is no reason to mask a part of "401"
                     (self.words if folded.isalnum() else self.short).add(folded)
-        self.runs |= wanted.intersection(_runs(bytes(small)))
+        self.runs |= _shared_runs(text, bytes(small))
         self.lengths = {len(one) for one in self.short if one}
 
     def cut(self, data: bytes) -> str:
         """Empty if there is nothing to mask."""
         folded = _folded(data)
-        places = [at for at, byte in enumerate(data) if byte not in _SEPARATORS]
+        places = array("I", compress(range(len(data)), data.translate(_IS_KEPT)))
         spans = [word.span() for word in _WORD.finditer(data.lower()) if word[0] in self.words]
         for offset in range(_RUN if self.runs else 0):
             for index, run in enumerate(_aligned_runs(folded, offset)):
@@ -140,6 +144,14 @@ def _bytes(text: str) -> bytes:
 
 def _folded(data: bytes) -> bytes:
     return data.translate(None, _SEPARATORS).lower()
+
+
+def _shared_runs(text: bytes, form: bytes, step: int = 1) -> set[int]:
+    """Only the shorter one's runs are held in memory."""
+    shorter, longer = _runs(text), _runs(form, step)
+    if len(form) < len(text):
+        shorter, longer = longer, shorter
+    return set(shorter).intersection(longer)
 
 
 def _runs(data: bytes, step: int = 1) -> Iterator[int]:
