@@ -97,10 +97,12 @@ def test_a_job_that_is_deleted_elsewhere_loses_its_buttons(page):
     expect(page.get_by_role("button")).to_have_count(0)
 
 
-def test_long_text_keeps_its_lines(page):
-    text = 'Dear "Ann",\n' * 10
+@pytest.mark.parametrize("lines", [10, 1000])
+def test_long_text_keeps_its_lines_even_when_it_is_clipped(page, lines):
+    text = 'Dear "Ann",\n' * lines
     page.goto(f"/#/job?id={Greet(text=text).enqueue().id}")
-    assert page.locator("section", has_text="Arguments").locator("code").text_content() == text
+    shown = page.locator("[data-key=Arguments] code").text_content().partition("…")[0]
+    assert (text.startswith(shown), len(shown) >= min(len(text), 3000)) == (True, True)
 
 
 def test_a_durable_job_shows_its_steps_and_takes_a_signal_once(page, stack):

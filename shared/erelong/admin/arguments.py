@@ -1,5 +1,6 @@
 """A stored job's arguments, fit to show: sensitive ones masked and large ones clipped."""
 
+import re
 from itertools import repeat
 from typing import Any
 
@@ -16,6 +17,8 @@ from erelong.util.text import clip, to_json
 
 _VALUE_BYTES = 4 * bounds.KIB
 _FIELDS = 200
+# A JSON string, up to its last whole character. A surrogate pair is one character.
+_WHOLE = re.compile(r'"(?:[^\\"]|\\[^u]|\\u[dD][89abAB]..\\u.{4}|\\u(?![dD][89abAB]).{4})*')
 
 
 def shown(record: Record) -> tuple[dict[str, Any], str | None]:
@@ -52,8 +55,17 @@ def shown(record: Record) -> tuple[dict[str, Any], str | None]:
 def _clipped(raw: msgspec.Raw) -> Any:
     text = bytes(raw)[:_VALUE_BYTES].decode(errors="ignore")
     if len(raw) > _VALUE_BYTES:
-        return f"{text.removeprefix(chr(34))}… ({len(raw):,} bytes in all)"
+        return f"{_unescaped(text)}… ({len(raw):,} bytes in all)"
     try:
         return msgspec.json.decode(raw)
     except (msgspec.DecodeError, RecursionError):  # another program's number can be out of range
         return text
+
+
+def _unescaped(start: str) -> str:
+    """The start of a JSON string as the text that it stands for. Other JSON stays as it is."""
+    whole = _WHOLE.match(start)
+    try:
+        return msgspec.json.decode(f'{whole[0]}"', type=str) if whole else start
+    except msgspec.DecodeError:  # another program's string can have a lone surrogate
+        return start
