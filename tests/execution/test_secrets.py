@@ -116,6 +116,20 @@ def test_the_users_code_reads_the_true_result_and_a_view_keeps_the_rest(stack):
     assert (view["result"], set(view["tags"])) == ({MASK: [MASK, "welcome"]}, {MASK, "vip"})
 
 
+def test_a_large_result_is_shown_without_its_secrets_where_its_note_says(jobs):
+    class Export(Job):
+        key: Sensitive[str]
+
+        def perform(self):
+            return ["." * 2_200_000 + self.key, "done"]
+
+    handle = Export(key=KEY).enqueue()
+    jobs.perform_enqueued()
+    assert "`erelong show` prints it" in detail.detail(handle.id)["result_note"]
+    shown = detail.detail(handle.id, whole_result=True)["result"]
+    assert [text.lstrip(".") for text in shown] == [MASK, "done"]
+
+
 def written_of(stack, capsys, *handles):
     views = [stack.request("GET", f"/jobs/{handle.id}").body for handle in handles]
     details = [detail.of(queries.find(handle.id), whole_result=True) for handle in handles]

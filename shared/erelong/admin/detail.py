@@ -12,7 +12,7 @@ from erelong.admin.steps import Shown, SignalView, StepView, Waiting
 from erelong.admin.views import Summary, Time, as_json
 from erelong.engine import results
 from erelong.execution import registry, stored_secrets
-from erelong.execution.masking import MASK, Mask
+from erelong.execution.masking import Mask
 from erelong.features.workflows import batches, obstacles
 from erelong.features.workflows.links import GATE, Links
 from erelong.model import bounds
@@ -82,12 +82,12 @@ def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Js
     values, note = ({}, _UNREAD) if unread else arguments.shown(record)
     durable = Shown(record, stored_secrets.mask(record), whole=whole_result)
     mask = durable.mask
-    result, result_note = _result(record, whole_result)
+    result, result_note = _result(record, mask, whole_result)
     view = Detail(
         **reasons.explained([record])[0],
         arguments=values,
         arguments_note=note,
-        result=MASK if result is not None and _is_sensitive(record) else mask.json(result),
+        result=result,
         result_note=result_note,
         steps=durable.steps(),
         steps_note=durable.note,
@@ -101,12 +101,13 @@ def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Js
     return as_json(view)
 
 
-def _result(record: Record, whole: bool) -> tuple[Any, str | None]:
-    """The result, or a sentence on why it is not shown."""
+def _result(record: Record, mask: Mask, whole: bool) -> tuple[Any, str | None]:
+    """The masked result, or a sentence on why it is not shown."""
     data = results.read(record)
-    if not whole and len(data) > _SHOWN_RESULT:
+    mask = Mask(None) if _is_sensitive(record) else mask
+    if not whole and len(data) > _SHOWN_RESULT and mask.secrets is not None:
         return None, f"It takes {len(data):,} bytes. `erelong show` prints it."
-    return msgspec.json.decode(data), record.result_error or None
+    return mask.json(msgspec.json.decode(data), any_size=True), record.result_error or None
 
 
 def _is_sensitive(record: Record) -> bool:
