@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from benchmarks.standin.dynamodb import DynamoDB
+from benchmarks.standin.quota import StartQuota
 from benchmarks.standin.refusal import Json, Refusal
 from benchmarks.standin.sqs import Sqs
 
@@ -57,6 +58,7 @@ class Account:
         return {"CheckpointToken": "AAAA", "NewExecutionState": {"Operations": steps}}
 
     def StartExecution(self, request: Json) -> Json:
+        self._starts.take()
         if request["name"] in self._executions:
             raise Refusal("ExecutionAlreadyExists")
         self._executions[request["name"]] = wait = json.loads(request["input"])
@@ -73,6 +75,10 @@ class Account:
         self._sqs = Sqs(self._counts, self._url)
         self._objects: dict[str, bytes] = {}
         self._executions: dict[str, Json] = {}
+        self._starts = StartQuota()
+
+    def use_up_starts(self, used_up: bool) -> None:
+        self._starts.used_up = used_up
 
     def set_latency(self, seconds: float) -> float:
         before, self.latency = self.latency, seconds

@@ -17,7 +17,7 @@ import erelong
 from benchmarks.entrants.work import TEXT, Context, sqs_event
 from benchmarks.standin import remote
 from erelong import Job, enqueue_all
-from erelong.aws import clients
+from erelong.aws import blips, clients
 from erelong.engine.enqueue import submit
 from erelong.handlers import consumer
 from erelong.model import messages
@@ -100,6 +100,29 @@ def test_ten_thousand_jobs_due_in_one_hour_share_a_few_executions(aws):
     woken = {m["Body"]: ends + timedelta(seconds=m["delay"]) for m in aws.ask("take_delayed")}
     assert woken
     assert woken.items() <= due.items()
+
+
+def test_a_long_wait_in_an_open_window_takes_one_more_write_unit_and_two_requests(aws):
+    due = datetime.now(UTC) + timedelta(hours=12)
+    Small().enqueue(at=due)
+    aws.counts()
+    Small().enqueue(at=due)
+
+    counts = aws.counts()
+    assert (counts["write units"], counts["requests"]) == (2 + 1, 2)
+
+
+@pytest.mark.parametrize(("used_up", "most_calls"), [(False, 50), (True, 32)])
+def test_jobs_spread_over_90_days_are_accepted_whatever_is_left_of_the_quota(
+    aws, used_up, most_calls, monkeypatch
+):
+    monkeypatch.setattr(blips, "PATIENCE", 0)
+    aws.ask("use_up_starts", used_up)
+    enqueue_all([Small(text="").set(delay=3600 + n * 90 * 86_400 // 1000) for n in range(1000)])
+
+    assert aws.ask("states")["scheduled"] == 1000
+    assert 0 < aws.counts()["StartExecution"] <= most_calls
+    assert bool(aws.ask("executions")) is not used_up
 
 
 def test_importing_erelong_imports_no_aws_library():

@@ -1,7 +1,7 @@
 """Deliberate faults in the engine, each with the check that must notice it."""
 
 from erelong.aws import table
-from erelong.engine import objects
+from erelong.engine import objects, releasing
 from erelong.engine.recovery import sweeper
 from erelong.engine.run import attempt, consume
 from erelong.execution import judge
@@ -49,6 +49,10 @@ def never_sweep(patch):
     patch.setattr(sweeper, "_wake_lost", lambda _: None)
 
 
+def release_windows_empty(patch):
+    patch.setattr(releasing, "_send_page", lambda progress: progress.but(done=True))
+
+
 def charge_batch_mates(patch):
     recover = attempt.recover
     patch.setattr(attempt, "recover", lambda crashed: recover(crashed.but(alone=True)))
@@ -70,6 +74,7 @@ BREAKAGES = {
     end_leases_early: "overlapping",
     never_interrupt: "unstopped",
     never_sweep: "lost",
+    release_windows_empty: "stalled",
     charge_batch_mates: "attempts",
     show_arguments: "leaked",
     keep_arguments_of_no_job: "littered",

@@ -130,6 +130,7 @@ def _installed(world):
             setattr(kernel.process, "gave_up_at", kernel.now),
             handed_back(delivery),
         ),
+        "erelong.engine.windows._sequence": itertools.count(),
         # Reading empty shards of the index would be half of the run.
         "erelong.model.document.SHARDS": 4,
         "erelong.store.index.SHARDS": 4,

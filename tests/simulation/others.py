@@ -15,6 +15,8 @@ class StepFunctions:
 
     def start_execution(self, name, input, **_):  # noqa: A002
         kernel, wait = self._world.kernel, json.loads(input)
+        if self._world.weather.strikes("execution throttled"):
+            raise Refusal("ThrottlingException")
         if name in self._started and kernel.now < self._started[name] + 90 * clock.DAY:
             raise Refusal("ExecutionAlreadyExists")
         self._started[name] = kernel.now

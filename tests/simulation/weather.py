@@ -24,6 +24,7 @@ FAULTS = {
     "delivery throttled": 0.7,
     "queue purged": 0.01,
     "execution stopped": 0.3,
+    "execution throttled": 0.5,
     "index lagging": 0.3,
     "clock skewed": 1,
     "tick repeated": 0.3,
