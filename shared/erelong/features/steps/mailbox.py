@@ -75,7 +75,9 @@ def send(record: Record, outgoing: Outgoing) -> bool:
     def deliver(latest: Record) -> Record:
         nonlocal blob
         box = Mailbox.of(latest)
-        if latest.finished_at or latest.cancelling or box.has_had(signal_id):
+        # A job that has died of a wrong value still needs the right one, for its redrive.
+        needed = latest.state is State.DEAD and any(one.problem for one in box.signals)
+        if (latest.finished_at and not needed) or latest.cancelling or box.has_had(signal_id):
             return latest
         _check_room(latest, box)
         inline = sum(len(one.json.encode()) for one in box.signals)
