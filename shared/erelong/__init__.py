@@ -29,7 +29,7 @@ from erelong.execution.judge import JobCrashed, JobTimeout
 from erelong.execution.rules import Cron, Limit, Rate, RetryOn
 from erelong.features.steps.cursors import Cursor
 from erelong.features.steps.steps import astep, step
-from erelong.features.steps.waits import asleep, await_for, sleep, wait_for
+from erelong.features.steps.waits import await_for, sleep, wait_for
 from erelong.flows import (
     Batch,
     BatchHandle,
@@ -116,7 +116,6 @@ __all__ = [
     "aenqueue_all",
     "arun",
     "arun_all",
-    "asleep",
     "astep",
     "await_for",
     "batch",

@@ -38,6 +38,8 @@ def run(name: str, job: Performs[R]) -> R: ...
 def run(name: str, job: Any) -> Any:
     """Start `job` once, and give its result. Raises `JobFailed` if it does not succeed."""
     call = _Call(current(), name, [job])
+    if not awaitables.is_wanted():
+        return call.results()[0]
     return awaitables.call(call.journal, name, lambda: call.results()[0], has_records=True)
 
 
@@ -50,6 +52,8 @@ def run_all(name: str, jobs: Iterable[Any]) -> Any:
     if not isinstance(jobs, Iterable):
         raise Fail(f"run_all takes a list or a generator of jobs, not a {type(jobs).__name__}.")
     call = _Call(current(), name, jobs)
+    if not awaitables.is_wanted():
+        return call.results()
     return awaitables.call(call.journal, name, call.results, has_records=True)
 
 

@@ -78,7 +78,11 @@ def test_swallowing_the_suspension_is_a_named_error(jobs):
 
 
 async def forgets(self):
-    wait_for("go").close()
+    [wait_for("go")].pop().close()
+
+
+async def looks_into_an_awaitable(self):
+    return [wait_for("go")].pop().by
 
 
 @pytest.mark.parametrize(
@@ -91,6 +95,7 @@ async def forgets(self):
         (lambda self: step("outer", lambda: sleep("rest", 1)), "inside the step 'outer'"),
         (lambda self: wait_for("go", timeout="1h"), "timeout must be a timedelta"),
         (forgets, "did not wait for 'go'"),
+        (looks_into_an_awaitable, "needs `await`"),
     ],
 )
 def test_a_mistake_kills_the_job_at_once_and_is_named(jobs, perform, message):
@@ -184,6 +189,17 @@ def test_a_value_of_the_wrong_type_is_an_error_and_is_not_lost(jobs, mend):
         handle.signal("approval", Approval("ann"))
     jobs.perform_enqueued()
     assert handle.status().result == repr({"by": 7} if mend == "the job" else Approval("ann"))
+
+
+def test_a_job_that_died_of_a_wrong_value_keeps_the_right_one_for_its_redrive(jobs):
+    handle = job_of(lambda self: wait_for("approval", returns=Approval).by).enqueue()
+    handle.signal("approval", 7)
+    jobs.perform_enqueued(allow_dead=True)
+    assert handle.signal("approval", Approval("ann"))
+    assert handle.status().state == "dead"
+    erelong.redrive(handle)
+    assert handle.result() == "ann"
+    assert not handle.signal("approval", Approval("bob"))
 
 
 def test_a_value_that_cannot_be_sent_is_refused(jobs):

@@ -19,10 +19,18 @@ def on_loop() -> bool:
     return event_loop.running() is not None
 
 
-def call(journal: Journal, name: str, work: Callable[[], Any], *, has_records: bool = False) -> Any:
-    """What `work` returns or, on an event loop, a coroutine that runs it off the loop."""
+def is_wanted(*, surely: bool = False) -> bool:
+    """Whether the public function that asks is to give its own caller an awaitable."""
     if not on_loop():
-        return work()
+        return False
+    from erelong.features.steps.call_sites import Use, use_in
+
+    use = use_in(sys._getframe(2))
+    return use is Use.AWAITED if surely else use is not Use.PLAIN
+
+
+def call(journal: Journal, name: str, work: Callable[[], Any], *, has_records: bool) -> Any:
+    """A coroutine that runs `work` off the event loop."""
     journal.unawaited[work] = name
 
     async def run() -> Any:
@@ -52,18 +60,13 @@ async def in_thread(work: Callable[[], T], *, has_records: bool = False) -> T:
     executor = CallersThread() if has_records else None
     loop, context = asyncio.get_running_loop(), contextvars.copy_context()
     # Shielded, so that finished work is saved even if its task is cancelled just then.
-    return await asyncio.shield(loop.run_in_executor(executor, context.run, work))
+    future = loop.run_in_executor(executor, context.run, work)
+    future.add_done_callback(asyncio.Future.exception)  # or asyncio would then log a suspension
+    return await asyncio.shield(future)
 
 
 async def ready(value: T) -> T:
     return value
-
-
-class Passed:
-    """What a sleep that is over returns on an event loop. It need not be awaited."""
-
-    def __await__(self) -> Any:
-        return iter(())
 
 
 async def suspend(journal: Journal, suspension: OutOfTime) -> NoReturn:

@@ -84,6 +84,8 @@ def _on_error(own: journal.Journal, error: BaseException) -> None:
         if keys := tuple(key for failed, key in own.failures if id(failed) in causes):
             died_of = keys, own.record.redriven_at
             own.edit(lambda record: Family.of(record).but(died_of=died_of).on(record))
+    if own.unawaited and type(error) in (AttributeError, TypeError) and "coroutine" in str(error):
+        raise Fail(f"A durable call gave an awaitable, which needs `await`: {error}") from error
     # A retry would only find the child as it is now, so unless the class has a rule, there is none.
     ruled = any(groups.is_a(error, rule.errors) for rule in spec_of(own.job.claim.job).error_rules)
     if not ruled and any(failed is error for failed, _ in own.failures):

@@ -23,7 +23,7 @@ def step(name: str, work: Callable[[], T], *, returns: Any = Any) -> T:
     """Run `work` unless an earlier attempt finished it. Either way, return its saved value.
 
     The value's type is `returns`, or else the return annotation of `work`, or else plain JSON.
-    If `work` returns an awaitable, so does this.
+    If `work` returns an awaitable, so does this. In `async def`, any step can be awaited.
     """
     journal, name = current(), f"{name}"
     if not callable(work):
@@ -32,6 +32,8 @@ def step(name: str, work: Callable[[], T], *, returns: Any = Any) -> T:
             "Pass `work` or `lambda: work(...)`, and not the result of calling it."
         )
     kind = values.declared(name, returns, work)
+    if awaitables.is_wanted(surely=True):
+        return cast(T, _step(journal, name, partial(_awaited, work), kind))
     return cast(T, _step(journal, name, work, kind))
 
 
@@ -43,11 +45,17 @@ async def astep(name: str, work: Callable[[], Any], *, returns: Any = Any) -> An
     """`step` that never blocks the event loop: a plain function runs on a thread."""
     import asyncio
 
-    async def off_loop() -> Any:
-        result = work() if inspect.iscoroutinefunction(work) else await asyncio.to_thread(work)
-        return await result if inspect.isawaitable(result) else result
+    kind = values.declared(name, returns, work)
+    if not inspect.iscoroutinefunction(work):
+        work = partial(asyncio.to_thread, work)
+    return await _step(current(), f"{name}", partial(_awaited, work), kind)
 
-    return await _step(current(), f"{name}", off_loop, values.declared(name, returns, work))
+
+async def _awaited(work: Callable[[], Any]) -> Any:
+    result = work()
+    while inspect.isawaitable(result):
+        result = await result
+    return result
 
 
 def _step(journal: Journal, name: str, work: Callable[[], Any], kind: Type) -> Any:

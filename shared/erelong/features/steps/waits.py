@@ -36,22 +36,16 @@ def sleep(name: str, duration: Duration | None = None, *, until: datetime | None
             end = (
                 checks.moment("until", until) if until else now + checks.wait("duration", duration)
             )
-        # Saved after the attempt, so that a sleep needs no `await` to keep off the event loop.
+        # Saved after the attempt, so that a sleep keeps off the event loop without `await` too.
         begun = Step(name=name, at=now, kind=Kind.SLEEP, until=max(end, now))
         journal.sleeps.append(begun)
     elif begun.until <= now:
-        return awaitables.Passed() if awaitables.on_loop() else None
+        return awaitables.ready(None) if awaitables.is_wanted() else None
     block = Block(Kind.SLEEP, name, begun.until, since=begun.at)
-    if not (awaitables.on_loop() and (journal.working or journal.unawaited)):
+    if not awaitables.is_wanted():
         journal.suspend(block)
     journal.unawaited[suspension := Suspend(block)] = name
     return awaitables.suspend(journal, suspension)
-
-
-async def asleep(
-    name: str, duration: Duration | None = None, *, until: datetime | None = None
-) -> None:
-    await sleep(name, duration, until=until)
 
 
 @overload
@@ -68,6 +62,8 @@ def wait_for(name: str, *, returns: Any = Any, timeout: Duration | None = None) 
     journal.signals[name] += 1
     work = partial(_replayed, journal.steps[key], kind) if key in journal.steps else None
     work = work or partial(_wait, journal, wait, kind, patience)
+    if not awaitables.is_wanted():
+        return work()
     return awaitables.call(journal, name, work, has_records=kind.has_records)
 
 
@@ -118,7 +114,7 @@ def _fitting(journal: Journal, signal: Signal, kind: Type) -> tuple[Any] | None:
     journal.edit(partial(_replacing, signal, kept))
     raise Fail(
         f"The signal {quoted(signal.name)} does not fit the type that the job waits for. "
-        f"{problem} The signal is kept: after a redrive, the job takes the first that fits."
+        f"{problem} The signal is kept. Send one that fits, or change the type, and redrive."
     )
 
 
