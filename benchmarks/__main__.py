@@ -15,6 +15,7 @@ from benchmarks.rows import (
     features,
     interfaces,
     limits,
+    order,
     waits,
     workers,
 )
@@ -39,6 +40,7 @@ TABLES = {
         "rate-12000": limits.fast_rate,
     },
     waits.HEADING: {"waits": waits.tomorrow, "shared-waits": waits.in_memory, "quota": waits.quota},
+    order.HEADING: {"order": order.one_key, "keys": order.many_keys, "debounce": order.burst},
     features.LARGE_HEADING: {"large": features.large},
     bill.BUSY_HEADING: {"bill": bill.million},
     bill.TYPICAL_HEADING: {"typical": bill.typical},

@@ -2,6 +2,8 @@
 
 from erelong.engine import extensions
 from erelong.features.concurrency.feature import Concurrency
+from erelong.features.debounce.feature import Debouncing
+from erelong.features.order.feature import Order
 from erelong.features.rate_limit.feature import RateLimit
 from erelong.features.schedules.feature import Schedules
 from erelong.features.schedules.recurring import Recurring
@@ -15,6 +17,8 @@ extensions.features[:] = [
     Unique(),
     Workflows(),
     Steps(),
+    Debouncing(),  # before Order, which puts the job that it makes in a line
+    Order(),  # before the limits, so that only a job whose turn it is takes a slot
     Concurrency(),
     RateLimit(),  # after Concurrency, so that a start is counted only for a job that has its slot
     Tags(),  # after those that decide how long a record and so its tags last

@@ -26,6 +26,8 @@ from erelong.aws.table import to_item, to_row
 from erelong.engine import pauses
 from erelong.engine.attachments import Attachment
 from erelong.engine.recovery import markers, sweeper
+from erelong.execution.ordering import Debounce, InOrder
+from erelong.features.order import lines
 from erelong.features.schedules.feature import HandedOut
 from erelong.features.steps import history
 from erelong.model import bounds, formats, messages
@@ -60,6 +62,14 @@ class Single(Pay, concurrency=Limit(1), rate_limit=Rate(10), tenant="label"):
 
 
 class Unique(Pay, unique_for=timedelta(days=1)):
+    pass
+
+
+class Ordered(Pay, order=InOrder()):
+    pass
+
+
+class Debounced(Pay, debounce=Debounce(60)):
     pass
 
 
@@ -111,6 +121,10 @@ def work(stack):
     stack.poller("default").poll()
     with mock.patch.object(bounds, "INLINE_ARGUMENT_BYTES", 10):
         Pay(label="large").enqueue(delay=60, tags=["user:1"], deadline=START + timedelta(days=1))
+        Debounced(label="debounced").enqueue()
+    with mock.patch.object(lines, "_MOST_RECENT", 1):
+        erelong.enqueue_all([Ordered(label="ordered")] * 2)
+        Ordered(label="ordered").enqueue()
     Pay(label="keyed").enqueue(idempotency_key="k")
     Unique(label="unique").enqueue()
     Pay(label="timer").enqueue(delay=timedelta(hours=3))
@@ -212,7 +226,9 @@ def test_a_stack_frozen_at_work_goes_on_to_finish_it(sample, later, monkeypatch)
         labels += " parked retrying timer unique"
         if any(kind == "StoredSchedule" for kind, _ in sample["items"]):
             ran.remove(("scheduled", Decimal("1.10"), START))
-        assert sorted(ran) == [(label, Decimal("1.10"), START) for label in labels.split()]
+        if any(kind == "Line" for kind, _ in sample["items"]):
+            labels += " debounced ordered ordered ordered"
+        assert sorted(ran) == [(label, Decimal("1.10"), START) for label in sorted(labels.split())]
         unfinished = [r.state for r in stack.ledger.records() if r.state is not State.SUCCEEDED]
         assert unfinished == [State.DEAD] * 2
         assert any("1 more Pay job died" in alert for alert in stack.alerts)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from erelong.engine import wakeups
-from erelong.engine.enqueue import large_arguments
+from erelong.engine.enqueue import large_arguments, replacing
 from erelong.engine.enqueue.drafts import Receipt
 from erelong.model.record import Record
 from erelong.store import backend, ledger
@@ -11,14 +11,18 @@ from erelong.store import backend, ledger
 
 def split_repeats(todo: Sequence[Receipt]) -> tuple[list[Receipt], list[tuple[Receipt, Receipt]]]:
     """Those to store, and each repeat of one of them with the one that it repeats."""
-    firsts: dict[str, Receipt] = {}
-    repeats = []
+    stored: dict[str, Receipt] = {}
+    names = []
     for receipt in todo:
-        key = None if receipt.draft.known_id else receipt.draft.key
-        first = firsts.setdefault(key.name if key else receipt.record.id, receipt)
-        if first is not receipt:
-            repeats.append((receipt, first))
-    return list(firsts.values()), repeats
+        key = receipt.draft.key
+        replaces = key and key.replaces
+        names.append(
+            key.name if key and (replaces or not receipt.draft.known_id) else receipt.record.id
+        )
+        if replaces or names[-1] not in stored:
+            stored[names[-1]] = receipt
+    pairs = ((receipt, stored[name]) for receipt, name in zip(todo, names, strict=True))
+    return list(stored.values()), [pair for pair in pairs if pair[0] is not pair[1]]
 
 
 def in_turns(todo: Sequence[Receipt]) -> tuple[list[Receipt], list[Receipt]]:
@@ -34,6 +38,8 @@ def in_turns(todo: Sequence[Receipt]) -> tuple[list[Receipt], list[Receipt]]:
 def store(receipt: Receipt, attach: Callable[[], None]) -> None:
     """Create the record, or else make the receipt stand for the one that is there."""
     draft, current, uploaded = receipt.draft, None, ""
+    if draft.key and draft.key.replaces:
+        return replacing.store(receipt, draft.key, attach)
     if draft.key:
         job_id, current = draft.key.holder(draft)
         receipt.record = receipt.record.but(id=job_id)
@@ -54,6 +60,7 @@ def store(receipt: Receipt, attach: Callable[[], None]) -> None:
             current = changed.current
     if uploaded and uploaded != receipt.record.blob:
         backend.current().blobs.delete(uploaded)
+    return None
 
 
 def adopt(current: Record | None) -> Record | None:

@@ -1,9 +1,10 @@
 """Accepting jobs: the record is written, then the message is sent, or the record is withdrawn."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from erelong.engine import next_step, wakeups
+from erelong.engine import next_step, sequences, wakeups
 from erelong.engine.enqueue import idempotency, large_arguments, storing
 from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.execution import events, interrupts
@@ -56,14 +57,42 @@ def withdraw(receipts: Sequence[Receipt]) -> None:
     """Take back what was written, where nothing has happened to it since and AWS allows."""
     failed: list[ServiceError] = []
 
-    def one(receipt: Receipt) -> None:
+    def last_first(sequence: list[Receipt]) -> None:
+        """If a job stays, so do those before it, or a second try would put them after it."""
         try:
-            if not failed:  # an outage would refuse the others too, and slowly
-                _withdraw(receipt)
+            for receipt in reversed(sequence):
+                if not failed:  # an outage would refuse the others too, and slowly
+                    _withdraw(receipt)
+                if not receipt.withdrawn:
+                    break
         except ServiceError as error:
             failed.append(error)
 
-    threads.each(one, [receipt for receipt in receipts if receipt.written and receipt.created])
+    by_sequence = defaultdict(list)
+    for receipt in receipts:
+        if receipt.written and receipt.created:
+            by_sequence[receipt.draft.sequence or receipt.record.id].append(receipt)
+    threads.each(last_first, by_sequence.values())
+    if withdrawn := [one.record for one in receipts if one.withdrawn and one.draft.sequence]:
+        for feature in sequences.features():
+            with contextlib.suppress(ServiceError):  # then the sweeper sees to it
+                feature.on_withdrawn(withdrawn)
+
+
+def send_in_sequence(todo: Sequence[Receipt]) -> None:
+    """Wake stored jobs. No job is accepted after one of its `sequence` that was refused."""
+    _refuse_followers(todo)
+    for feature in sequences.features():
+        feature.before_sending([one for one in todo if one.draft.sequence and not one.error])
+    _send([one for one in todo if one.created and not (one.error or one.record.blocked)])
+    _refuse_followers(todo)
+
+
+def _refuse_followers(todo: Sequence[Receipt]) -> None:
+    errors: dict[str, ServiceError | None] = {}
+    for receipt in todo:
+        sequence = receipt.draft.sequence
+        errors[sequence] = receipt.error = receipt.error or errors.get(sequence)
 
 
 @interrupts.shielded()
@@ -76,9 +105,14 @@ def _submit(todo: Sequence[Receipt]) -> None:
         _overlap(todo[0])
     else:
         firsts, repeats = idempotency.split_repeats(todo)
+        sequenced = [receipt for receipt in firsts if receipt.draft.sequence]
+        for feature in sequences.features() if sequenced else ():
+            feature.on_submit(sequenced)
         for turn in idempotency.in_turns(firsts):
             later = threads.each(_store_and_send, chunks(turn, _CHUNK), _CHUNKS_AT_ONCE)
             _send([receipt for chunk in later for receipt in chunk])
+        if sequenced:
+            send_in_sequence(sequenced)
         for repeat, first in repeats:
             repeat.record, repeat.error, repeat.created = first.record, first.error, False
     withdraw([receipt for receipt in todo if receipt.error])
@@ -89,6 +123,7 @@ def _store_and_send(todo: Sequence[Receipt]) -> list[Receipt]:
     storing.store(todo)
     near = clock.now() + bounds.MAX_SQS_DELAY
     stored = [one for one in todo if one.created and not (one.error or one.record.blocked)]
+    stored = [one for one in stored if not one.draft.sequence]
     _send([receipt for receipt in stored if receipt.record.available_at <= near])
     return [receipt for receipt in stored if receipt.record.available_at > near]
 

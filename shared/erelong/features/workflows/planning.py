@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from erelong.engine import wakeups
 from erelong.engine.enqueue import drafts, submit
 from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.features.workflows import batches, flow_keys, successors
@@ -79,8 +78,9 @@ def _start(first: Receipt) -> None:
         submit.withdraw([first])
         first.record = held
         raise
-    for error in wakeups.send_first([first.record]).values():
-        raise error
+    submit.send_in_sequence([first])
+    if first.error:
+        raise first.error
 
 
 def _names(jobs: Iterable[Any]) -> list[str]:
@@ -134,6 +134,16 @@ def _held(job: Any, job_id: str, links: Links) -> Draft:
     if draft.known_id:
         raise InvalidJob(
             f"{draft.record.job} has an idempotency_key. Give the key to the chain or the batch."
+        )
+    if draft.key and draft.key.replaces:
+        raise InvalidJob(
+            f"{draft.record.job} has debounce, so it cannot be in a chain or a batch, which needs "
+            "each of its jobs to run. Enqueue it from one of their jobs."
+        )
+    if draft.sequence and links.member:
+        raise InvalidJob(
+            f"{draft.record.job} has an order, so it cannot be a member of a batch, whose jobs "
+            "start in no order. Use enqueue_all or a chain."
         )
     if "at" in job._options:  # `successors.released` reads a later `available_at` as a delay
         draft = draft.with_record(available_at=draft.record.enqueued_at)

@@ -1,0 +1,68 @@
+"""How jobs join a line, and how they leave it before they have finished."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from erelong.engine import blocking
+from erelong.features.order import front, lines, places
+from erelong.features.order.places import Place
+from erelong.model.record import Record
+from erelong.store import ledger
+
+
+def by_line(records: Iterable[Record]) -> dict[str, list[Record]]:
+    """Those that have a ticket, in the order given."""
+    found = defaultdict(list)
+    for record in records:
+        if (place := places.place_of(record)) and place.token:
+            found[place.line].append(record)
+    return found
+
+
+def join(name: str, records: Sequence[Record], *, again: bool = False) -> None:
+    """Append stored jobs. `again` says that some may be in the line already."""
+    line = lines.get(name)
+    listed = {ticket for _, ticket in lines.tickets(line, line.head)} if line and again else set()
+    if new := [ticket for ticket in map(places.ticket_of, records) if ticket not in listed]:
+        lines.append(line, name, new)
+
+
+def moved(record: Record, place: Place | None, position: int = 0) -> Record:
+    """The record with `place`. It keeps its ticket if its line is the same."""
+    old = places.place_of(record)
+    if place and old and old.token and old.line == place.line:
+        return places.placed(
+            record, msgspec.structs.replace(place, token=old.token, since=old.since)
+        )
+    return places.placed(record, place and place.with_token(position))
+
+
+def move(record: Record, place: Place | None) -> Record:
+    """Store the job's new place, and join that line. Raises `ledger.Changed` if it is stale."""
+    after = ledger.swap(record, moved(record, place))
+    if places.ticket_of(after) != places.ticket_of(record):
+        for name in by_line([after]):
+            join(name, [after])
+        for name in by_line([record]):
+            front.advance(name)
+    return after
+
+
+def skip(dead: Record) -> Record:
+    """Take a dead job out of its line, unless it has been redriven. It stays dead."""
+
+    def out(latest: Record) -> Record:
+        same = (latest.state, latest.redriven_at) == (dead.state, dead.redriven_at)
+        return places.placed(latest, None) if same and places.place_of(latest) else latest
+
+    after = ledger.update(dead, out)
+    for name in by_line([dead]):
+        front.advance(name)
+    return after
+
+
+def free(records: Sequence[Record]) -> None:
+    """Wake jobs that wait their turn, so that the consumer decides anew where they belong."""
+    blocking.unblock([one for one in records if places.waits_its_turn(one)], front.unblocked)
