@@ -1,5 +1,6 @@
 """`run` and `run_all`: a job starts other jobs, and waits for their results."""
 
+import functools
 from collections.abc import Awaitable, Iterable
 from functools import partial
 from typing import Any, NoReturn, TypeVar, overload
@@ -14,6 +15,7 @@ from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import secrets, snapshots
 from erelong.execution.fields.codec import Mismatch, Unsupported
 from erelong.execution.spec import spec_of
+from erelong.features.order import joining
 from erelong.features.steps import awaitables, children
 from erelong.features.steps.children import Family, Group
 from erelong.features.steps.history import Kind, Step
@@ -132,8 +134,25 @@ class _Call:
         tags = dict.fromkeys([*parent.tags, *job._options.get("tags", ())])
         with as_failure():
             draft = drafts.draft(job.set(tags=list(tags)))
+        if draft.key and draft.key.replaces:
+            raise Fail(f"{quoted(self.name)} cannot run {draft.record.job}, which has debounce.")
+        if draft.sequence and draft.sequence in self._lines_held:
+            raise Fail(
+                f"{quoted(self.name)} cannot run {draft.record.job}: its order puts it behind a "
+                "job that would wait for it. Give it another key, or enqueue it."
+            )
         record = Family(parent=parent.id).on(draft.record.but(id=job_id))
         return draft.but(record=record, known_id=True, key=None)
+
+    @functools.cached_property
+    def _lines_held(self) -> set[str]:
+        """By this job, and by those that wait for it."""
+        lines: set[str] = set()
+        record: Record | None = self.journal.record
+        while record:
+            lines.update(joining.by_line([record]))
+            record = ledger.record(Family.of(record).parent)
+        return lines
 
     def _collect(self, group: Group) -> Step:
         """Wait for the children to end, and then save how they did."""

@@ -302,3 +302,22 @@ def test_order_holds_under_counts_that_are_functions_of_the_job(world):
     assert (seen("a"), seen("b")) == ([0, 1], [0])
     world.run(600)
     assert seen("a") == seen("b") == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("child", "generations", "reason"),
+    [(Ordered, 0, "its order puts it behind"), (Ordered, 1, "behind"), (Debounced, 0, "debounce")],
+)
+def test_a_child_that_could_never_run_as_asked_is_refused(world, child, generations, reason):
+    class Middle(Job):
+        def perform(self):
+            erelong.run("child", child())
+
+    class Parent(Plain, order=InOrder(key="key", group="Ordered")):
+        def perform(self):
+            erelong.run("child", Middle() if generations else child())
+
+    parent = Parent().enqueue()
+    world.run(60)
+    assert parent.status().state == "dead"
+    assert reason in world.adapter.alerts[0].text

@@ -1,7 +1,7 @@
 """Bursts and streams of debounced enqueues, from producers that race with the runs."""
 
+from erelong.engine.enqueue import replacing
 from erelong.execution.ordering import Debounce
-from erelong.features.debounce import key
 from erelong.model.states import State
 from erelong.util.clock import MINUTE, SECOND
 from simulation.feature import Feature
@@ -69,8 +69,8 @@ def _no_older(run, began):
     return all(returned >= began for _, _, returned in run.ticket.accepted)
 
 
-def replace_a_running_job(patch):
-    patch.setattr(key, "_is_open", lambda record: not record.finished_at)
+def keep_the_first_arguments(patch):
+    patch.setattr(replacing, "_REPLACED", ())
 
 
 FEATURE = Feature(
@@ -78,5 +78,5 @@ FEATURE = Feature(
     variants={Debounced: [{}, {}, {"debounce": None}]},
     checks=(fresh, apart),
     explains=waits_behind,
-    breakages={replace_a_running_job: "fresh"},
+    breakages={keep_the_first_arguments: "fresh"},
 )
