@@ -20,7 +20,9 @@ from erelong import Cron, Job, Sensitive
 from erelong.admin import detail, queries
 from erelong.dev.narrator import Narrator, narrating
 from erelong.engine.recovery import scheduler
+from erelong.execution import registry
 from erelong.execution.masking import MASK, Mask
+from erelong.execution.spec import spec_of
 
 KEY = "sk_live_51HxAbCdEfGhIjKlMnOpQrStUvWxYz0123456789"
 PART = "IjKlMnOpQr"
@@ -128,6 +130,39 @@ def test_a_large_result_is_shown_without_its_secrets_where_its_note_says(jobs):
     assert "`erelong show` prints it" in detail.detail(handle.id)["result_note"]
     shown = detail.detail(handle.id, whole_result=True)["result"]
     assert [text.lstrip(".") for text in shown] == [MASK, "done"]
+
+
+def test_a_sensitive_result_is_masked_where_its_class_is_not_loaded(jobs, monkeypatch):
+    class Issue(Job):
+        def perform(self) -> Sensitive[str]:
+            return KEY
+
+    handle = Issue().enqueue(tags=["vip"])
+    jobs.perform_enqueued()
+    monkeypatch.setattr(registry, "_specs", {})  # as in the CLI and the dashboard
+    view = detail.detail(handle.id)
+    assert (view["result"], view["tags"]) == (MASK, ["vip"])
+
+
+def test_a_foreign_job_that_read_a_secret_is_still_masked_after_a_retry(stack):
+    class Mint(Job):
+        def perform(self) -> Sensitive[str]:
+            return KEY
+
+    class Reader(Job, backoff=1):
+        def perform(self):
+            if not read:
+                read.append(minted.status().result)
+                raise ConnectionError
+            return read[0]
+
+    minted, read = Mint().enqueue(), []
+    stack.drain()
+    body = json.dumps({"job": spec_of(Reader()).name})
+    sent = boto3.client("sqs").send_message(QueueUrl=stack.queue_url("default"), MessageBody=body)
+    stack.travel(60)
+    view = detail.detail(sent["MessageId"])
+    assert (view["attempts"], view["result"]) == (2, MASK)
 
 
 def written_of(stack, capsys, *handles):

@@ -11,7 +11,7 @@ from erelong.admin.jobs import Json, timestamp
 from erelong.admin.steps import Shown, SignalView, StepView, Waiting
 from erelong.admin.views import Summary, Time, as_json
 from erelong.engine import results
-from erelong.execution import registry, stored_secrets
+from erelong.execution import stored_secrets
 from erelong.execution.masking import Mask
 from erelong.features.workflows import batches, obstacles
 from erelong.features.workflows.links import GATE, Links
@@ -104,15 +104,10 @@ def of(record: Record, *, quick: bool = False, whole_result: bool = False) -> Js
 def _result(record: Record, mask: Mask, whole: bool) -> tuple[Any, str | None]:
     """The masked result, or a sentence on why it is not shown."""
     data = results.read(record)
-    mask = Mask(None) if _is_sensitive(record) else mask
+    mask = Mask(None) if stored_secrets.has_secret_result(record) else mask
     if not whole and len(data) > _SHOWN_RESULT and mask.secrets is not None:
         return None, f"It takes {len(data):,} bytes. `erelong show` prints it."
     return mask.json(msgspec.json.decode(data), any_size=True), record.result_error or None
-
-
-def _is_sensitive(record: Record) -> bool:
-    spec = registry.find(record.job)
-    return spec is not None and spec.returns.sensitive
 
 
 def _error(error: Failure) -> AttemptError:

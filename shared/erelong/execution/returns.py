@@ -48,9 +48,9 @@ class Returns:
         except (msgspec.ValidationError, TypeError, NameError) as error:
             raise Unsupported(str(error)) from None
 
-    @property
+    @functools.cached_property
     def sensitive(self) -> bool:
-        with contextlib.suppress(Unsupported):
+        with contextlib.suppress(Exception, SystemExit):  # as in `dump`
             return bool(self._codec and self._codec.has_secrets())
         return False
 

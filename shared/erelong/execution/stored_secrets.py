@@ -21,9 +21,10 @@ _PLAIN_WORDS = re.compile(r"[\s{\[]*(?:[^\W\d_]{1,15}\b[\s.!?]*){0,30}")
 _TIMES = ("delay", "at", "available_at", "deadline")
 _OPTIONS = ("v", "job", "queue", *_TIMES, "max_attempts", "maxTries")
 
-# Besides the names of fields, `Record.sensitive` notes where other jobs' secrets have got to.
+# Besides the names of fields, `Record.sensitive` notes where other secrets are.
 _IN_CONTEXT = "context."  # followed by a key
 READ_SECRETS = "results."  # the job has read a result that shows some
+SECRET_RESULT = "return."  # its result's type is sensitive, which the CLI has no class to ask
 
 # Fetches arguments that are kept in S3, or gives nothing. `store.payloads` sets it.
 fetch: Callable[[Record], bytes] = lambda _: b""  # noqa: E731
@@ -51,6 +52,17 @@ def mask(record: Record, payload: bytes = b"") -> Mask:
         return Mask(set(secrets.leaves([own, inherited(record)])))
     except _UNREADABLE:
         return Mask(None)
+
+
+def noting(record: Record, *notes: str) -> Record:
+    """The same record, if it has these names or notes already."""
+    new = [note for note in notes if note not in record.sensitive]
+    return record.but(sensitive=(*record.sensitive, *new)) if new else record
+
+
+def has_secret_result(record: Record) -> bool:
+    spec = registry.find(record.job)
+    return SECRET_RESULT in record.sensitive or bool(spec and spec.returns.sensitive)
 
 
 def in_context(context: Mapping[str, Any]) -> tuple[str, ...]:

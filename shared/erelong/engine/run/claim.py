@@ -6,7 +6,7 @@ from erelong.engine import next_step, telemetry, wakeups
 from erelong.engine.run import attempt
 from erelong.engine.run.admission import Admission
 from erelong.engine.run.host import Host
-from erelong.execution import registry
+from erelong.execution import registry, stored_secrets
 from erelong.execution.spec import Spec
 from erelong.model import bounds, transitions
 from erelong.model.errors import ServiceError, quoted, suggest
@@ -83,14 +83,13 @@ def _claim(record: Record, host: Host, alone: bool) -> Record:
 
 
 def _with_class_options(record: Record, spec: Spec) -> Record:
-    """A job from another program is first seen beside its class here."""
+    """What only the class knows. A job from another program first meets its class here."""
+    if spec.returns.sensitive:
+        record = stored_secrets.noting(record, stored_secrets.SECRET_RESULT)
     if not record.foreign:
         return record
-    return record.but(
-        max_attempts=record.max_attempts or spec.max_attempts,
-        sensitive=spec.arguments.sensitive,
-        alert=spec.alert,
-    )
+    record = stored_secrets.noting(record, *spec.arguments.sensitive)
+    return record.but(max_attempts=record.max_attempts or spec.max_attempts, alert=spec.alert)
 
 
 def _refusal(record: Record, spec: Spec, host: Host) -> Outcome | None:
