@@ -34,6 +34,7 @@ def test_held_keys_are_listed_longest_first_and_can_be_let_go(cli, stack):
 
     shown = cli("show", long[5].id).stdout
     assert "waits for an earlier job with the same key" in shown
+    assert long[0].id in shown
     assert "only a dead job" in cli("skip", long[5].id, code=1).stderr
 
     cli("skip", long[0].id)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from erelong.admin import arguments, queries, reasons
+from erelong.admin import arguments, held, queries, reasons
 from erelong.admin.jobs import Json, timestamp
 from erelong.admin.steps import Shown, SignalView, StepView, Waiting
 from erelong.admin.views import Summary, Time, as_json
@@ -162,7 +162,7 @@ def _facts(record: Record, mask: Mask, quick: bool) -> Json:
     return {
         "deadline": timestamp(record.deadline),
         "snoozes": record.snoozes,
-        "waits_for": None if quick else obstacles.awaited_link(record),
+        "waits_for": None if quick else obstacles.awaited_link(record) or held.first_ahead(record),
         "next": Links.of(record).next_job.removesuffix(batches.start_id("")),
         "batch": _batch(record, quick),
         "context": mask.entries(record.context),
