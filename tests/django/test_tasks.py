@@ -300,6 +300,13 @@ def test_a_results_errors_do_not_show_a_sensitive_value(stack):
     assert "42424242" not in result.errors[0].traceback
 
 
+def test_an_app_reads_back_arguments_and_a_result_that_are_kept_in_s3(stack):
+    result = finish(stack, echo.enqueue("x" * 10_000))
+    with stack.acting_as("EnqueuePolicy"):
+        found = echo.get_result(result.id)
+    assert (found.args, found.return_value) == (["x" * 10_000], [["x" * 10_000], {}])
+
+
 def test_large_arguments_reach_the_task(stack):
     result = finish(stack, echo.enqueue("x" * 40_000))
     assert result.return_value == [["x" * 40_000], {}]

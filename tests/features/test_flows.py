@@ -8,10 +8,10 @@ import pytest
 import erelong
 from erelong import Discard, EnqueueError, Job, batch, chain, current_batch
 from erelong.admin import queries
-from erelong.engine import actions
+from erelong.engine import actions, pauses
 from erelong.features.workflows import planning
 from erelong.features.workflows.tallies import Place
-from erelong.store import backend
+from erelong.store import backend, ledger
 
 ran, broken = [], set()
 
@@ -385,3 +385,74 @@ def test_on_complete_waits_its_turn_though_the_members_are_all_cancelled(stack):
     assert ran == []
     stack.travel(60)
     assert ran == [1, ("complete", [None])]
+
+
+class Interferes(Job):
+    how: str
+
+    def perform(self):
+        following = erelong.current_job().id.removesuffix("0") + "1"
+        if self.how == "pause":
+            pauses.mark("default")
+        else:
+            actions.cancel(queries.find(following))
+
+
+class Retried(Step, max_attempts=2): ...
+
+
+class Limited(Step, concurrency=erelong.Limit(1)): ...
+
+
+def test_links_run_in_one_invocation_and_are_all_cleaned_up(stack, faults):
+    chain(*steps(1, 2, 3)).enqueue()
+    stack.poller("default").poll()
+    assert (ran, faults.count("SendMessage", "SendMessageBatch")) == ([1, 2, 3], 1)
+    assert all(record.expires_at() for record in stack.ledger.records())
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (Step(n=1), Step(n=2).set(queue="low")),
+        (Step(n=1), Step(n=2).set(delay=1)),
+        (Step(n=1), Limited(n=2)),
+        (Limited(n=1), Step(n=2)),
+        (Interferes(how="pause"), Step(n=2)),
+    ],
+    ids=["queue", "delay", "limit", "after a limit", "pause"],
+)
+def test_a_link_that_may_have_to_wait_goes_through_its_queue(stack, first, second):
+    handle = chain(first, second).enqueue()
+    stack.poller("default").poll()
+    assert (handle.links[0].status().state, handle.status().attempts) == ("succeeded", 0)
+    stack.travel(1)
+    assert handle.status().state == "succeeded"
+
+
+def test_a_link_that_is_cancelled_while_the_one_before_runs_does_not_start(stack):
+    handle = chain(Interferes(how="cancel"), *steps(2, 3)).enqueue()
+    stack.drain()
+    states = [link.status().state for link in handle.links]
+    assert (ran, states) == ([], ["succeeded", "cancelled", "cancelled"])
+
+
+def test_a_link_that_changes_just_before_its_claim_still_runs_once(stack):
+    handle = chain(*steps(1, 2)).enqueue()
+    pending = [handle.links[1].id]
+
+    def change_it_first(call, proceed):
+        if call.operation == "PutItem" and [call.params["Item"]["pk"]["S"]] == pending:
+            ledger.update(queries.find(pending.pop()), lambda record: record.but(adopted=True))
+        return proceed()
+
+    stack.gate.middleware.insert(0, change_it_first)
+    stack.drain()
+    assert (ran, pending, handle.status().attempts) == ([1, 2], [], 1)
+
+
+def test_a_chain_goes_on_after_a_crash_in_a_link_that_had_no_message(stack):
+    handle = chain(Step(n=1), Retried(n=2), Step(n=3)).enqueue()
+    stack.crash_next_attempt(handle.links[1], when="before")
+    stack.travel(timedelta(hours=1))
+    assert (ran, handle.status().state) == ([1, 2, 3], "succeeded")

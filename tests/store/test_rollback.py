@@ -28,6 +28,7 @@ ran = []
 
 class Deliver(Job, backoff=600):
     label: str
+    text: str = ""
 
     def perform(self):
         if self.label == "retrying" and erelong.current_job().attempt == 1:
@@ -73,6 +74,7 @@ def work(stack):
     DeliverSlowly(label="waits for a turn").enqueue()
     stack.drain()
     Deliver(label="plain").enqueue()
+    Deliver(label="in S3", text="x" * 10_000).enqueue()
     Deliver(label="tagged").enqueue(tags=["user:1"], idempotency_key="k")
     Deliver(label="timer").enqueue(delay=timedelta(minutes=40))  # the old sweeper wakes it
     group = erelong.batch([Deliver(label="member")], on_success=Deliver(label="callback"))
@@ -91,6 +93,7 @@ def test_a_rollback_finishes_format_1_jobs_and_leaves_the_rest_for_the_upgrade(r
     assert sorted(after["ran"]) == [
         "callback",
         "holds the slot",
+        "in S3",
         "link",
         "member",
         "plain",
@@ -108,6 +111,8 @@ def test_a_rollback_finishes_format_1_jobs_and_leaves_the_rest_for_the_upgrade(r
         stack.travel(timedelta(hours=1))
         assert sorted(ran) == ["waits for a turn", "waits for the slot"]
         assert {record.state for record in stack.ledger.records()} == {erelong.State.SUCCEEDED}
+        [in_s3] = [record for record in stack.ledger.records() if record.blob]
+        assert "removed" in stack.request("GET", f"/jobs/{in_s3.id}").json()["arguments_note"]
 
 
 if __name__ == "__main__":

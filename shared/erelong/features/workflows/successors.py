@@ -32,8 +32,8 @@ def resolve(
     # An earlier try may have changed a record and failed to send, so what counts is its state.
     # Clean-ups are left to a message too, or cancelling a long chain would recurse down it.
     records = threads.each(lambda one: ledger.update(one, edit), ledger.records(job_ids), 32)
-    woken = [record for record in records if record.needs_cleanup or _untouched(record)]
-    for error in wakeups.send_first(woken).values():
+    wakeups.send([record for record in records if record.needs_cleanup])
+    for error in wakeups.send_first(list(filter(_untouched, records))).values():
         raise error
 
 
