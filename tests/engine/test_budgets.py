@@ -15,6 +15,7 @@ from botocore.client import BaseClient
 
 import erelong
 from benchmarks.entrants.work import TEXT, Context, sqs_event
+from benchmarks.rows import bill
 from benchmarks.standin import remote
 from erelong import Job, enqueue_all
 from erelong.aws import blips, clients
@@ -31,6 +32,13 @@ class Small(Job):
 
     def perform(self):
         pass
+
+
+class Answers(Job):
+    size: int
+
+    def perform(self):
+        return "x" * self.size
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +69,70 @@ def test_a_small_job_takes_eight_write_units_no_read_and_one_log_line(aws, capsy
     assert counts["write units"] == 8 * count
     assert counts["read units"] == 0
     assert len(capsys.readouterr().out.splitlines()) == count
+
+
+def drain(aws):
+    while batch := aws.ask("take", remote.QUEUE, 10):
+        invoke(batch)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [Small(text="x" * size) for size in (3_000, 4_000, 10_000, 30_000, 1_000_000)]
+    + [Answers(size=size) for size in (6_000, 7_000, 60_000)],
+    ids=lambda job: f"{type(job).__name__}-{getattr(job, 'size', 0) or len(job.text)}",
+)
+def test_a_job_of_any_size_costs_at_most_15_dollars_a_million(aws, job):
+    for _ in range(10):
+        job.enqueue()
+        drain(aws)
+
+    counts = aws.counts()
+    counts.update({"seconds": 10 * 0.04, "log bytes": 10 * 600})  # as the benchmark finds them
+    usage = bill.used(counts, aws.ask("stored_bytes"), aws.ask("object_bytes"))
+    assert aws.ask("states")["succeeded"] == 10
+    assert bill.price(usage) / 10 * 1e6 <= 15
+
+
+@pytest.mark.parametrize("size", [4_000, 100_000])
+def test_arguments_in_s3_add_no_write_and_no_read_to_the_ledger(aws, size):
+    enqueue_all([Small(text="x" * size) for _ in range(20)])
+    drain(aws)
+
+    counts = aws.counts()
+    assert counts["write units"] <= 8 * 20 + 4  # their folder's row, or two as an hour ends
+    assert (counts["read units"], counts["S3 PUT"], counts["S3 GET"]) == (0, 20, 20)
+
+
+def test_a_chains_link_takes_five_requests_and_its_thread_makes_two(aws, monkeypatch):
+    erelong.chain(*(Small() for _ in range(20))).enqueue()
+    aws.counts()
+    send, callers = BaseClient._make_api_call, []
+
+    def noting(*call):
+        callers.append(threading.current_thread())
+        return send(*call)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", noting)
+    drain(aws)
+
+    counts = aws.counts()
+    assert aws.ask("states") == {"succeeded": 20}
+    assert counts["invocations"] == 1
+    assert counts["requests"] <= 5 * 20
+    assert callers.count(threading.current_thread()) == 2 * 20  # each claim and outcome
+
+
+def test_a_batchs_member_takes_at_most_five_requests(aws):
+    erelong.batch([Small() for _ in range(200)], on_success=Small()).enqueue()
+    aws.ask("set_latency", 0.03)  # so that members which end together can share a write
+    try:
+        drain(aws)
+    finally:
+        aws.ask("set_latency", 0)
+
+    assert aws.ask("states") == {"succeeded": 200 + 3}
+    assert aws.counts()["requests"] <= 5 * 200
 
 
 def test_the_meter_counts_reads_and_each_kilobyte(aws):

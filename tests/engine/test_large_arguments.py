@@ -156,7 +156,10 @@ def test_a_message_cannot_take_another_jobs_arguments(stack, faults):
 
 
 def test_the_first_template_needs_no_new_right(tmp_path):
-    template = (Path(__file__).parents[2] / "template.yaml").read_text()
+    project = Path(__file__).parents[2]
+    for folder in ("functions", "shared"):
+        (tmp_path / folder).symlink_to(project / folder)
+    template = (project / "template.yaml").read_text()
     for new, old in (
         ('"template": 2', '"unknown": 0'),
         ("dynamodb:BatchGetItem", "dynamodb:GetItem"),
