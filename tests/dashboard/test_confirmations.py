@@ -8,6 +8,7 @@ import erelong
 from browsers import button, expect, lose_answers
 from erelong import Job, State, enqueue_all
 from erelong.admin import plans, queues
+from erelong.execution.ordering import InOrder
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +28,15 @@ class Greet(Job, max_attempts=3, backoff=60):
             raise (KeyError if self.text == "key" else ValueError)(self.text)
         ran.append(self.text)
         return self.text
+
+
+class Webhook(Job, order=InOrder(key="customer"), max_attempts=1):
+    number: int
+    customer: str = "ann"
+
+    def perform(self):
+        if self.number == 0:
+            raise ValueError
 
 
 def kill(stack, count):
@@ -146,3 +156,22 @@ def test_back_closes_a_dialog_and_changes_nothing(page):
     page.go_back()
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert handle.status().state is State.SCHEDULED
+
+
+def test_a_key_that_a_dead_job_holds_up_is_listed_and_skipped(page, stack):
+    head, *behind = enqueue_all([Webhook(number=number) for number in range(3)])
+    stack.travel(120)
+    page.goto("/#/dead")
+    expect(page.locator("[data-title=Waiting]")).to_have_text("2")
+    button(page, "Delete Webhook ValueError").click()
+    expect(page.get_by_role("dialog")).to_contain_text("The later jobs of 1 ordered key will run")
+    page.keyboard.press("Escape")
+
+    button(page, "Skip").click()
+    expect(page.get_by_role("dialog")).to_contain_text("(2 jobs so far) run without it")
+    button(page, "Skip it").click()
+    expect(page.get_by_role("status")).to_contain_text("Skipped it")
+    expect(page.locator("[data-title=Waiting]")).to_have_count(0)
+    stack.travel(120)
+    assert head.status().state is State.DEAD
+    assert {handle.status().state for handle in behind} == {State.SUCCEEDED}

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from erelong.engine import dependents
+from erelong.engine import actions, dependents
 from erelong.features.steps.children import Family
 from erelong.features.workflows.links import GATE
 from erelong.model.record import Record
@@ -25,6 +25,7 @@ class AlsoCancelled:
     running: Annotated[int, msgspec.Meta(description="Of the count. They are not retried")]
     if_it_fails: Annotated[int, msgspec.Meta(description="More, that wait for a running job")]
     failing_parents: Annotated[int, msgspec.Meta(description="That lose a child, and may die")]
+    released_keys: Annotated[int, msgspec.Meta(description="Ordered keys that then go on")]
     capped: Annotated[bool, msgspec.Meta(description="There are more than were counted")]
 
     def sentences(self, *, past: bool) -> list[str]:
@@ -40,6 +41,9 @@ class AlsoCancelled:
         if self.failing_parents:
             parents = counted(self.failing_parents, "parent job")
             said.append(f"{parents} will get JobFailed for a child, and die unless it is caught.")
+        if self.released_keys:
+            keys = counted(self.released_keys, "ordered key")
+            said.append(f"The later jobs of {keys} will run without waiting any longer.")
         return said
 
 
@@ -59,6 +63,7 @@ class Fallout:
         unended = [record for record in chosen if record.state not in FINISHED]
         self._seen.update(record.id for record in unended)
         self._parents = {one.id: Family.of(one).parent for one in unended if not one.finished_at}
+        self._holding = {record.id for record in unended if actions.holds_up_others(record)}
         for record in unended:
             self._add(record, certain=True)
         for record in unended:
@@ -76,6 +81,7 @@ class Fallout:
             running=sum(one.running for one in certain),
             if_it_fails=len(others) - len(certain),
             failing_parents=len(parents - self._seen),
+            released_keys=len(self._holding.intersection(job_ids)),
             capped=self._left < 0,
         )
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from erelong.admin import causes, detail, filters, jobs, members, producer, queues, schedules
+from erelong.admin import causes, detail, filters, held, jobs, members, producer, queues, schedules
 from erelong.admin.jobs import Json
 from erelong.admin.views import as_json
 from erelong.dashboard import acting, chart, form, signals
@@ -17,6 +17,10 @@ Query = dict[str, str]
 _Offset = Annotated[int, msgspec.Meta(ge=0)]
 
 _PAGE = 25
+
+
+class Skip(msgspec.Struct, forbid_unknown_fields=True):
+    id: str
 
 
 class Switch(msgspec.Struct, forbid_unknown_fields=True):
@@ -89,11 +93,13 @@ ROUTES: dict[tuple[str, str], Callable[[Any], object]] = {
     ("GET", "/api/jobs"): _jobs,
     ("GET", "/api/job"): _job,
     ("GET", "/api/causes"): lambda _: causes.dead_causes(),
+    ("GET", "/api/held"): lambda _: held.keys(),
     ("GET", "/api/classes"): lambda _: producer.catalogue(),
     ("GET", "/api/schedules"): _schedules,
     ("POST", "/api/signal"): signals.send,
     ("POST", "/api/plan"): acting.plan,
     ("POST", "/api/step"): acting.step,
+    ("POST", "/api/skip"): lambda body: held.skip(msgspec.json.decode(body, type=Skip).id),
     ("POST", "/api/queue"): _switch,
     ("POST", "/api/enqueue"): form.enqueue,
 }

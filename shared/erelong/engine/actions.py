@@ -29,7 +29,7 @@ class Action(StrEnum):
         """Why this cannot be done to the job, or nothing if it can."""
         state = record.state
         match self:
-            case Action.CANCEL if record.finished_at and not _holds_up_others(record):
+            case Action.CANCEL if record.finished_at and not holds_up_others(record):
                 return too_late(record)
             case Action.RUN_NOW if record.waits_for:
                 return f"It {blocking.reason(record)}, and that cannot be cut short."
@@ -68,7 +68,7 @@ def cancel(record: Record, stop_at: int | None = None, cause: Cause | None = Non
     """
 
     def edit(latest: Record) -> Record:
-        if _holds_up_others(latest):
+        if holds_up_others(latest):
             return transitions.finished(latest, State.CANCELLED, clock.now())
         return (cause or Cause()).cancelled(latest)
 
@@ -114,7 +114,7 @@ def delete(record: Record) -> Record:
     return _apply(record, edit)
 
 
-def _holds_up_others(record: Record) -> bool:
+def holds_up_others(record: Record) -> bool:
     dead = record.state is State.DEAD
     return dead and any(feature.holds_up_others(record) for feature in sequences.features())
 

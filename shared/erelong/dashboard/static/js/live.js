@@ -9,8 +9,9 @@ const polls = new Set();
 let touchedAt = Date.now();
 
 // `seconds` may be a function of the latest answer. Infinity waits for the next `refresh()`.
-export function live(load, render, seconds) {
-  const element = h("div.live", h("p.empty", "Loading…"));
+// A `quiet` part usually has nothing to show, so it does not say that it is loading.
+export function live(load, render, seconds, { quiet } = {}) {
+  const element = h("div.live", !quiet && h("p.empty", "Loading…"));
   let timer,
     slow,
     latest,

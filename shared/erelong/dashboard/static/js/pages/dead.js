@@ -1,6 +1,7 @@
 import { actOnAll } from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
+import { heldKeys } from "../held.js";
 import { link } from "../links.js";
 import { live } from "../live.js";
 import { button, empty, heading, jobLink, number, table } from "../parts.js";
@@ -9,6 +10,7 @@ import { relative } from "../time.js";
 export function dead() {
   return [
     heading("Dead jobs", h("small", "By cause. They stay until you redrive or delete them.")),
+    live(() => get("held"), heldKeys, 15, { quiet: true }),
     h(
       "section.card",
       live(() => get("causes"), view, 15),
