@@ -35,6 +35,11 @@ class Parent(Job):
         erelong.run_all("children", [child, later()])
 
 
+class Bereaved(Job):
+    def perform(self):
+        erelong.run("child", Dies())
+
+
 def later():
     return Work().set(delay=600)
 
@@ -140,3 +145,14 @@ def test_a_parent_that_would_lose_its_child_is_warned_of(stack):
     ]
     stack.drain()
     assert (parent.status().state, parent.status().error.type) == (State.DEAD, "JobFailed")
+
+
+def test_redriving_a_parent_is_said_to_redrive_its_dead_children(stack):
+    parent = Bereaved().enqueue()
+    stack.travel(60)
+    assert carried_out(Plan(Action.REDRIVE, [parent.id]))["consequences"] == [
+        "The dead children of 1 parent job are redriven too."
+    ]
+    stack.drain()
+    (child,) = queries.page(Filter(job="Dies")).records
+    assert len(child.redriven_at) == 1

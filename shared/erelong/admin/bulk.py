@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from erelong.admin import queries
+from erelong.admin import fallout, queries
 from erelong.admin.delays import Delays
 from erelong.admin.queries import Filter
 from erelong.engine import actions, dependents
 from erelong.engine.actions import Action
 from erelong.engine.recovery import draining
+from erelong.features.steps.children import Family
 from erelong.features.workflows import batches
 from erelong.model.errors import ErelongError, InvalidJob, ServiceError
 from erelong.model.record import UNREADABLE, Record
@@ -71,6 +72,7 @@ class Run:
     stopping: list[str] = field(default_factory=list)  # too late to cancel, but not to be retried
     more: bool = False  # it stopped before the end
     _delays: Delays = field(default_factory=Delays)
+    _parents: list[str] = field(default_factory=list)  # that died of a child
     _seen: set[str] = field(default_factory=set)
     _next_at: int = 0
 
@@ -98,7 +100,11 @@ class Run:
 
     def report(self) -> dict[str, Any]:
         outcomes = {"done": self.done, "failed": self.failed, "skipped": self.skipped}
-        return {**outcomes, "more": self.more, "warnings": self._delays.sentences()}
+        warnings = self._delays.sentences()
+        if self._parents:
+            parents = fallout.counted(len(self._parents), "parent job")
+            warnings.append(f"The dead children of {parents} are redriven too.")
+        return {**outcomes, "more": self.more, "warnings": warnings}
 
     def _matching(self, wanted: Filter) -> Iterator[list[Record]]:
         if self.action is Action.REDRIVE:  # one that dies again meanwhile is left dead
@@ -151,6 +157,8 @@ class Run:
             return str(error)
         if self.action in (Action.RUN_NOW, Action.REDRIVE):
             self._delays.due(after)
+            if self.action is Action.REDRIVE and Family.of(record).died_of:
+                self._parents.append(record.id)
         elif self.action is Action.CANCEL and not (self.dry_run or after.state is State.CANCELLED):
             self.stopping += [after.id] * after.cancelling
             return actions.too_late(after)
