@@ -70,6 +70,12 @@ def tags(count: int) -> None:
     assert len(erelong.cancel_tagged("False")) == count
 
 
+def erase(count: int) -> None:
+    """Twice the jobs are enqueued, and half are erased by their tag."""
+    erelong.enqueue_all([Work(number=n).set(tags=[str(n < count)]) for n in range(2 * count)])
+    assert len(erelong.erase(tag="False").jobs) == count
+
+
 def cron(count: int) -> None:
     """One tick at which `count` classes fall due."""
     for number in range(count):

@@ -17,6 +17,7 @@ _CASES = {
     "limit_of_ten": ("`Limit(10)`, 50 ms jobs", 20),
     "rate": ("`Rate(20, per=1)`", 15),
     "tags": ("A tag on two jobs, one cancelled by it", 20),
+    "erase": ("A tag on two jobs, one erased by it", 20),
     "cron": ("Cron classes: a first tick, then one that is due", 10),
     "schedules": ("Schedules made at run time: each saved, then one tick", 100),
     "reschedule": ("`reschedule`, from a day's wait to none", 20),

@@ -67,7 +67,7 @@ from erelong.model.errors import (
 )
 from erelong.model.failure import Failure
 from erelong.model.states import State
-from erelong.operations import cancel_tagged, redrive, signal_tagged, tagged
+from erelong.operations import cancel_tagged, erase, redrive, signal_tagged, tagged
 from erelong.scheduling import schedule, schedules, unschedule
 from erelong.smoke import probes as _probes  # noqa: F401 - registers the built-in probe jobs
 from erelong.tasks import Task, task
@@ -128,6 +128,7 @@ __all__ = [
     "deliver_later",
     "deliver_now",
     "enqueue_all",
+    "erase",
     "find",
     "find_batch",
     "locate",

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from erelong.admin import bulk, queries
+from erelong.admin import bulk, erasing, queries
+from erelong.admin.erasing import Erased
 from erelong.admin.queries import Filter
 from erelong.engine import actions
 from erelong.features.steps import mailbox
@@ -61,7 +62,7 @@ def redrive(
 
 
 def tagged(tag: str) -> Iterator[Status]:
-    """The jobs that were enqueued with `tag`, in any state."""
+    """The jobs that were enqueued with `tag`, in any state, newest first."""
     pages = queries.pages(Filter(tag=checks.text("A tag", tag, bounds.MAX_TAG_LENGTH)))
     return (status for records in pages for status in threads.each(Status.of, records))
 
@@ -73,6 +74,14 @@ def cancel_tagged(tag: str) -> list[str]:
         after = threads.each(actions.cancel, [r for r in records if r.state not in FINISHED])
         stopped += [record.id for record in after if record.stopped(clock.now())]
     return stopped
+
+
+def erase(*, tag: str) -> Erased:
+    """Erase the jobs and schedules with `tag`, in every state. If it raises, call it again.
+
+    Those that wait never run, and nothing more is stored of those that are running.
+    """
+    return erasing.erase(tag)
 
 
 def signal_tagged(

@@ -181,6 +181,8 @@ def _unloadable(record):
 
 def _unfair(world, claim, charged):
     run = claim.run
+    if claim.outcome.erased:  # its errors, which would say how it ended, are gone
+        return ""
     if _timed_out(claim):
         return "" if run and run.slow else "was started without time to finish"
     if claim.stored and not run and _unloadable(claim.outcome):

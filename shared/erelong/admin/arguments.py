@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from erelong.engine import trimming
 from erelong.execution import stored_secrets
 from erelong.execution.masking import MASK
 from erelong.model import bounds
@@ -23,6 +24,10 @@ _WHOLE = re.compile(r'"(?:[^\\"]|\\[^u]|\\u[dD][89abAB]..\\u.{4}|\\u(?![dD][89ab
 
 def shown(record: Record) -> tuple[dict[str, Any], str | None]:
     """The arguments, and a sentence on what is left out of them."""
+    if record.erased:
+        return {}, "They have been erased."
+    if trimming.is_done(record):
+        return {}, "They were removed at the usual time. The record stays for its result."
     try:
         payload = payloads.kept(record) if record.state in FINISHED else payloads.read(record)
         if not payload:

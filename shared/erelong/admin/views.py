@@ -115,6 +115,7 @@ def _note(record: Record) -> str | None:
     waiting = record.state in WAITING
     notes = {
         "outcome unknown": record.state is State.DEAD and record.outcome_unknown,
+        "is being erased": record.erased and not record.deleted,
         "will not be retried": record.state is State.RUNNING and record.cancelling,
         (cause := dependents.cause(record)): cause,
         blocking.reason(record): record.waits_for,

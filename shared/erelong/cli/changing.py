@@ -72,6 +72,8 @@ def command(action: Action) -> Callable[..., None]:
             output.as_json({**report, "dry_run": dry_run})
         else:
             _print(action, report, dry_run=dry_run)
+        if action is Action.DELETE and tag and (elsewhere or plan.ids):
+            output.tell("To remove all that has a tag, in every state, use `erelong erase`.")
         # Whoever deletes by tag or tenant must not take "0 jobs" to mean that none is left.
         remain = elsewhere and action is Action.DELETE and (tag or tenant)
         if report["failed"] or report["more"] or remain:

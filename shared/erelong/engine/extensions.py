@@ -65,6 +65,16 @@ class Feature:
     def on_cancel(self, record: Record, stop_at: int | None) -> None:
         """Do what cannot wait for the clean-up, in the process that cancelled the job."""
 
+    def on_erase(self, record: Record) -> None:
+        """Remove the job's data from the feature's own rows and objects, at once.
+
+        The caller may not delete rows. In the record, fields that are only data have gone already.
+        """
+
+    def erase_schedules(self, tag: str, *, dry_run: bool) -> list[str]:
+        """Remove what would make more jobs with this tag. Returns their keys."""
+        return []
+
     def on_death(self, record: Record) -> None:
         """The job is dead, and its alert is about to be sent."""
 

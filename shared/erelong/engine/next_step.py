@@ -1,6 +1,6 @@
 """The next step for a record that nobody is running. It is safe to take twice."""
 
-from erelong.engine import blocking, extensions, wakeups
+from erelong.engine import blocking, extensions, trimming, wakeups
 from erelong.model import messages
 from erelong.model.decide import Decision, decide
 from erelong.model.ports import Outgoing
@@ -35,13 +35,16 @@ def finalize(record: Record, skip: extensions.Feature | None = None) -> None:
             return
         record = cleaned
     _remove_objects(record)
+    trimming.plan(record)
 
     def finalized(latest: Record) -> Record:
         if not latest.needs_cleanup or latest.finished_at != record.finished_at:
             return latest
         return latest.but(needs_cleanup=False, kept_for=record.kept_for, sweeps=0, sweep_at=0)
 
-    ledger.update(record, finalized)
+    after = ledger.update(record, finalized)
+    if after.erased and after.needs_cleanup and after.deleted and not record.deleted:
+        finalize(after)  # that write made it a tombstone, which has a clean-up of its own
 
 
 def _remove_objects(record: Record) -> None:

@@ -1,5 +1,6 @@
 """What a job returned. A large result goes to S3, and is removed with the job's record."""
 
+import contextlib
 from typing import Any
 
 import msgspec
@@ -25,6 +26,9 @@ def offloaded(job_id: str, outcome: Outcome) -> Outcome:
     most = bounds.CHEAP_RESULT_BYTES if readable else bounds.INLINE_RESULT_BYTES
     if not isinstance(outcome, Done) or len(outcome.result) <= most:
         return outcome
+    with contextlib.suppress(ServiceError):  # then an erased job's clean-up removes the object
+        if (record := ledger.record(job_id)) and record.erased:
+            return Done(NO_RESULT)
     blob, data = objects.new_key(KEPT_OBJECTS, job_id), bytes(outcome.result)
     ledger.patiently(lambda: objects.put([(blob, data)]), ledger.PATIENT)
     return Done(NO_RESULT, blob, pair=outcome.pair)
@@ -60,7 +64,7 @@ def _pass_on_secrets(record: Record, result: bytes) -> None:
 
 
 def _stored(record: Record) -> bytes:
-    if record.deleted or not record.result_blob:
+    if record.deleted or record.erased or not record.result_blob:
         return bytes(record.result)
     try:
         return backend.current().blobs.get(record.result_blob)

@@ -8,7 +8,7 @@ from erelong.engine import attachments
 from erelong.engine.extensions import Feature
 from erelong.model.document import Key
 from erelong.model.record import Record
-from erelong.model.states import FINISHED, State
+from erelong.model.states import State
 from erelong.store import ledger
 from erelong.util import clock, ids, threads
 
@@ -49,10 +49,15 @@ class Tags(Feature):
     def before_storing(self, records: Sequence[Record]) -> None:
         ledger.overwrite([row for record in records for row in _rows(record)])
 
+    def on_erase(self, record: Record) -> None:
+        """A row of release 0.1.0 has the tag's text. The sweeper removes these."""
+        check_at = clock.now() + attachments.FIRST_CHECK
+        ledger.overwrite([row.but(check_at=check_at) for row in _rows(record)])
+
     def clean_up(self, record: Record) -> Record:
         """A deleted job's id may be used again, so its rows are left for the sweeper to check."""
         until, rows = record.but(needs_cleanup=False).expires_at(), _rows(record)
-        if record.state in FINISHED and not record.deleted:
+        if not (record.deleted or record.erased):
             rows = [row.lasting_until(until).but(ended=record.state) for row in rows]
         ledger.overwrite(rows)
         return record

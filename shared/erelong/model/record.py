@@ -100,6 +100,7 @@ class Record(Document, frozen=True, kw_only=True):
     needs_cleanup: bool = msgspec.field(default=False, name="loose_ends")
     kept_for: int = 0  # how long the finished record lasts, if that is not the usual time
     deleted: bool = False  # a tombstone
+    erased: bool = False  # no write may put data in it again. See `transitions.erased`
     alert: bool = True
     alerted: bool = False
     hook_tries: int = 0

@@ -115,6 +115,34 @@ def deleted(record: Record, now: int) -> Record:
     return ended.but(needs_cleanup=ended.needs_cleanup or bool(record.result_blob))
 
 
+def erased(record: Record, now: int) -> Record:
+    """Without the user's data. The ledger applies this to every later write of the record.
+
+    It becomes a tombstone as soon as no attempt and no clean-up depends on its state.
+    """
+    emptied = record.but(
+        erased=True,
+        data=NO_DATA,
+        context={},
+        tenant="",
+        fingerprint="",
+        errors=(),
+        progress={},
+        work_done=None,
+        result=NO_RESULT,
+        result_error="",
+        result_pair=False,
+        extra=_active(record),
+    )
+    if record.state is State.RUNNING:
+        return emptied.but(cancelling=True)
+    if record.needs_cleanup:
+        return emptied
+    if record.deleted:
+        return emptied.but(extra={}, blocked=None)
+    return erased(deleted(emptied, now), now)
+
+
 def withdrawn(record: Record, now: int) -> Record:
     """Its enqueue failed. A second try uses the same id and tag rows, so those are left alone."""
     return deleted(record.but(job="", extra={}, tags=()), now)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from erelong.model import bounds
+from erelong.model import bounds, transitions
 from erelong.model.document import D, Key, from_row, next_version
 from erelong.model.errors import NewerFormat, ServiceError
 from erelong.model.ports import Conflict
@@ -66,6 +66,8 @@ def swap(old: D | None, new: D, *, patience: float = 0) -> D:
 def prepared(old: D | None, new: D, *, patience: float = 0) -> tuple[D, Callable[[], None]]:
     """`swap` in two halves: the document as it will be stored, and the call that stores it."""
     stack = backend.current()
+    if isinstance(new, Record) and new.erased:
+        new = cast(D, transitions.erased(new, clock.now()))
     if stack.retention != bounds.RETENTION and isinstance(new, Record):
         new = cast(D, new.retained_for(stack.retention))
     new, row = next_version(old, new)

@@ -11,6 +11,7 @@ _NAMES = (
     "cron",
     "deleted_rows",
     "durable",
+    "erasure",
     "large_results",
     "rate_limit",
     "rescheduling",

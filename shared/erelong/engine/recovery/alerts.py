@@ -20,7 +20,9 @@ def count(record: Record) -> None:
     cause = ledger.change(
         ledger.get(Cause, key), lambda latest: causes.counting(latest, record, note)
     )
-    if cause and cause.due_at <= clock.now():
+    if record.tags and (latest := ledger.record(record.id)) and latest.erased:  # just now
+        causes.forget(record)
+    elif cause and cause.due_at <= clock.now():
         with contextlib.suppress(ServiceError):  # it is counted, so the scheduler will send it
             flush(cause)
 

@@ -7,6 +7,7 @@ import msgspec
 from erelong.model.document import Document, Key, Lane
 from erelong.model.ports import Alert
 from erelong.model.record import UNREADABLE, Record
+from erelong.store import ledger
 from erelong.util import clock, ids
 from erelong.util.text import clip
 
@@ -92,6 +93,21 @@ def counting(cause: Cause | None, record: Record, note: str = "") -> Cause:
         return cause
     recent = (*cause.recent, mark)[-_REMEMBERED:]
     return cause.but(latest=death, deaths=cause.deaths + 1, recent=recent)
+
+
+def forget(record: Record) -> None:
+    """Take this job's error messages out of the causes that quote them."""
+
+    def blank(death: Death) -> Death:
+        ours = death.id == record.id
+        return msgspec.structs.replace(death, message="(erased)") if ours else death
+
+    def edit(cause: Cause | None) -> Cause | None:
+        blanked = cause and cause.but(first=blank(cause.first), latest=blank(cause.latest))
+        return cause if blanked == cause else blanked
+
+    for error in {error.type for error in record.errors}:
+        ledger.change(ledger.get(Cause, cause_key(record.job, error)), edit)
 
 
 def alert(cause: Cause, told: Told, stack: str) -> Alert:

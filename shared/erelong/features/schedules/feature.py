@@ -12,7 +12,7 @@ from erelong.model import transitions
 from erelong.model.document import Document, Key, Lane
 from erelong.model.record import Record
 from erelong.store import index, ledger
-from erelong.util import clock
+from erelong.util import clock, threads
 from erelong.util.chunks import chunks
 from erelong.util.text import to_json
 
@@ -42,6 +42,11 @@ class HandedOut(Document, frozen=True, kw_only=True):
 class Schedules(Feature):
     def on_tick(self) -> None:
         hand_out()
+
+    def erase_schedules(self, tag: str, *, dry_run: bool) -> list[str]:
+        names = stored.tagged(tag)
+        threads.each(stored.remove, [] if dry_run else names)
+        return names
 
     def admit(self, record: Record, admission: Admission) -> Record | None:
         """A job that has begun goes on, and so does one that an operator has redriven."""

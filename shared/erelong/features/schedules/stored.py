@@ -17,6 +17,7 @@ from erelong.util import clock, ids, threads
 
 MAX_KEY_LENGTH = 200
 MAX_ARGUMENT_BYTES = 256 * bounds.KIB  # they are kept in the row, which DynamoDB limits to 400 KB
+_READ_AT_ONCE = 200
 
 
 class StoredSchedule(Document, frozen=True, kw_only=True):
@@ -109,6 +110,21 @@ def remove(name: str) -> bool:
 
     ledger.change(old, edit)
     return bool(old and old.next_at)
+
+
+def tagged(tag: str) -> list[str]:
+    """The keys of the schedules whose jobs get this tag. It reads them all."""
+
+    def read(shard: int) -> list[str]:
+        names, after = [], ""
+        while rows := ledger.partition(StoredSchedule, f"schedule:{shard}", _READ_AT_ONCE, after):
+            names += [row.name for row in rows if tag in row.tags]
+            if len(rows) < _READ_AT_ONCE:
+                break
+            after = rows[-1].key().item
+        return names
+
+    return sorted(name for names in threads.each(read, range(SHARDS), SHARDS) for name in names)
 
 
 def page(prefix: str, size: int, after: str = "") -> tuple[list[StoredSchedule], str]:

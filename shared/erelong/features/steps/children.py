@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from erelong.engine import actions, blocking
+from erelong.engine import actions, blocking, erasure
 from erelong.engine.dependents import Cause
 from erelong.features.steps.history import Kind, key_of
 from erelong.model import transitions
@@ -103,6 +103,13 @@ def on_end(child: Record) -> None:
     found = parent and awaited(parent)
     if parent and found and found[1].token == token and int(index) <= found[1].ended:
         recheck(parent)
+
+
+def erase(parent: Record) -> None:
+    """They have its tags, but it may have started them after the search for those had ended."""
+    for group in Family.of(parent).groups.values():
+        left = [child for child in read(group.ids()) if child and (child.tags or not child.erased)]
+        threads.each(erasure.erase, left, 32)
 
 
 def cancel(parent: Record, stop_at: int | None = None) -> None:

@@ -58,6 +58,10 @@ class Steps(Feature):
             own.seen_at = 0
         children.cancel(record, stop_at)
 
+    def on_erase(self, record: Record) -> None:
+        if record.attached:
+            history.empty(record)
+
     def on_death(self, record: Record) -> None:
         if Family.of(record).parent:
             children.on_end(record)
@@ -67,7 +71,9 @@ class Steps(Feature):
             history.shelve(record)
             if record.deleted:
                 history.erase(record)
-        if record.state is State.CANCELLED:
+        if record.erased:
+            children.erase(record)
+        elif record.state is State.CANCELLED:
             children.cancel(record)
         if not Family.of(record).parent:
             return record

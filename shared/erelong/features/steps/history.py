@@ -113,7 +113,8 @@ def read(record: Record, first_page: int = 0) -> Iterator[Step]:
     while number < history.pages:
         after = page(record, number - 1).item if number else _PAGE
         rows = ledger.partition(ShelfRow, _shelf(record), min(history.pages - number, _ROWS), after)
-        if not rows or rows[0].item != page(record, number).item:
+        whole = rows and rows[0].item == page(record, number).item
+        if not (whole and all(row.steps for row in rows)):
             raise JobNotFound(f"The job {record.id} has expired, or has been deleted.")
         yield from (step for row in rows for step in row.steps)
         number += len(rows)
@@ -138,6 +139,20 @@ def offload(record: Record, data: bytes) -> str:
 def erase(record: Record) -> None:
     """The `Shelf` stays, so that the sweeper removes whatever was still being written."""
     _clear(_shelf(record))
+
+
+def empty(record: Record) -> None:
+    """`erase` for a caller that may not delete rows."""
+
+    def one(row: ShelfRow) -> None:
+        if row.blob:
+            backend.current().blobs.delete(row.blob)
+        ledger.change(row, lambda now: now.but(steps=()) if now and now.steps else now)
+
+    after = Key(_shelf(record)).item
+    while rows := ledger.partition(ShelfRow, _shelf(record), _ROWS, after):
+        threads.each(one, rows, 32)
+        after = rows[-1].item
 
 
 def _shelf(record: Record) -> str:

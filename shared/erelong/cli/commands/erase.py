@@ -1,0 +1,55 @@
+"""`erelong erase`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from erelong.admin import erasing, jobs
+from erelong.admin.erasing import Erased
+from erelong.admin.queries import Filter
+from erelong.cli import asking, options, output
+from erelong.cli.app import app
+from erelong.cli.stacks import on_stack
+from erelong.model.errors import quoted
+from erelong.store import backend
+
+
+@app.command()
+@on_stack
+def erase(
+    tag: Annotated[str, typer.Option(help="The tag that names the person.", metavar="NAME")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Erase the jobs and schedules that have a tag, in every state, for good."""
+    if not (yes or dry_run):
+        plan, stack = erasing.erase(tag, dry_run=True), backend.current().stack
+        asking.confirm(f"Erase all that has the tag {quoted(tag)} in {stack}, now {_count(plan)}?")
+    with output.progress("Finding" if dry_run else "Erasing", None) as advance:
+        report = erasing.erase(tag, dry_run=dry_run, progress=advance)
+    if as_json:
+        output.as_json({**asdict(report), "dry_run": dry_run})
+    else:
+        _print(report, dry_run=dry_run)
+    if not (report.jobs or report.schedules):
+        output.tell(f"No job has the tag {quoted(tag)}.{jobs.hint(Filter(tag=tag), [None])}")
+
+
+def _count(report: Erased) -> str:
+    count = len(report.schedules)
+    schedules = f" and {count:,} schedule{'s' * (count > 1)}" if count else ""
+    return output.jobs(len(report.jobs)) + schedules
+
+
+def _print(report: Erased, *, dry_run: bool) -> None:
+    output.say(f"{'Would erase' if dry_run else 'Erased'} {_count(report)}.")
+    if report.running:
+        output.say(
+            f"Still running: {output.jobs(len(report.running))}. Erelong stores no more of an "
+            "erased job, but its own code goes on until it ends or comes to a step."
+        )
+    output.say("Erasing cannot reach:")
+    for place in report.out_of_reach:
+        output.say(f"- {place}", "  ")
