@@ -12,14 +12,14 @@ from erelong.admin.views import Status
 from erelong.engine import actions, results
 from erelong.engine.enqueue import drafts
 from erelong.engine.enqueue.drafts import Draft
-from erelong.execution import secrets, snapshots
+from erelong.execution import snapshots
 from erelong.execution.fields.codec import Mismatch, Unsupported
 from erelong.execution.spec import spec_of
 from erelong.features.order import joining
 from erelong.features.steps import awaitables, children
 from erelong.features.steps.children import Family, Group
-from erelong.features.steps.history import Kind, Step
-from erelong.features.steps.journal import Journal, as_failure, current
+from erelong.features.steps.history import History, Kind, Step
+from erelong.features.steps.journal import Journal, as_failure, current, patiently
 from erelong.handle import Performs
 from erelong.job import Job
 from erelong.model import bounds, transitions
@@ -109,13 +109,16 @@ class _Call:
                     self._wait(group, 0)
             saved = self._collect(group)
             journal.passed(f"{self.key}:{saved.failed}")
+        data = journal.read(saved)
         if saved.failed:
-            self._raise(msgspec.json.decode(saved.read(), type=_Failed))
-        stored = msgspec.json.decode(saved.read(), type=list[msgspec.Raw])
+            self._raise(msgspec.json.decode(data, type=_Failed))
+        stored = msgspec.json.decode(data, type=list[msgspec.Raw])
         self._check_size(len(stored))
         return [self._loaded(job, bytes(one)) for job, one in zip(self.jobs, stored, strict=True)]
 
     def _start(self, earlier: Group | None) -> Group:
+        if not earlier:
+            self.journal.check_room_to_wait()
         group = earlier or Group(ids.random(24), len(self.jobs), clock.now())
         self._check_size(group.size)
         made = [self._draft(job, group.id_of(index)) for index, job in enumerate(self.jobs)]
@@ -173,7 +176,7 @@ class _Call:
             at=clock.now(),
             kind=Kind.CHILDREN,
             failed=bool(failed),
-            secret=not failed and (secret or any(child.sensitive for child in found)),
+            secret=not failed and (secret or any(map(_has_secrets, found))),
             **journal.stored(data),
         )
         journal.save(saved, partial(children.with_group, self.key, None))
@@ -190,7 +193,7 @@ class _Call:
         keys, redrives = Family.of(journal.record).died_of or ((), ())
         if self.key not in keys:
             return
-        group = msgspec.json.decode(saved.read(), type=_Failed).group.but(ended=0)
+        group = msgspec.json.decode(journal.read(saved), type=_Failed).group.but(ended=0)
         self._store(group)
         if redrives != journal.record.redriven_at:
             with journal.writing():
@@ -201,17 +204,14 @@ class _Call:
 
     def _raise(self, failed: _Failed) -> NoReturn:
         child_id = failed.group.id_of(failed.index)
-        child = ledger.record(child_id) or _gone(child_id, self.journal.record)
+        child = patiently(lambda: ledger.record(child_id)) or _gone(child_id, self.journal.record)
         error = JobFailed(Status.of(child))
         self.journal.failures.append((error, self.key))
         raise error
 
     def _loaded(self, job: Job, data: bytes) -> Any:
-        returns = spec_of(job).returns
-        if returns.sensitive:
-            secrets.remember([msgspec.json.decode(data)])
         try:
-            return returns.load(data)
+            return spec_of(job).returns.load(data)
         except (Mismatch, Unsupported) as error:
             problem = error.problem if isinstance(error, Mismatch) else error
             raise Fail(
@@ -234,6 +234,10 @@ def _result(child: Record) -> msgspec.Raw:
     if child.result_error:
         raise Fail(f"The job {child.id} ({child.job}) has no result. {child.result_error}")
     return msgspec.Raw(results.read(child, typed=True))
+
+
+def _has_secrets(child: Record) -> bool:
+    return bool(child.sensitive) or History.of(child).secret
 
 
 def _may_redrive(child: Record) -> bool:

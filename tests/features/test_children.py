@@ -1,3 +1,4 @@
+import asyncio
 from decimal import Decimal
 
 import pytest
@@ -130,3 +131,47 @@ def test_a_childs_result_outlasts_a_slow_sibling(stack):
 def test_a_list_that_changes_between_replays_is_an_error(jobs):
     status = ended(jobs, lambda self: run_all("all", [Price(n=n) for n in range(len(ran) + 1)]))
     assert "started 1 jobs, and has now been given 2" in status.error.message
+
+
+def token() -> erelong.Sensitive[str]:
+    return "hunter2-hunter2"
+
+
+class FromAStep(Job):
+    def perform(self) -> str:
+        return erelong.step("token", token)
+
+
+class FromAnArgument(Job):
+    key: erelong.Sensitive[str]
+
+    def perform(self) -> str:
+        return self.key
+
+
+@pytest.mark.parametrize("child", [FromAStep(), FromAnArgument(key=token())])
+def test_a_childs_secret_stays_masked_when_its_parent_is_replayed(jobs, child):
+    def perform(self):
+        key = run("key", child)
+        erelong.sleep("rest", 1)
+        raise erelong.Fail(f"{key} was refused")
+
+    status = ended(jobs, perform)
+    assert "was refused" in status.error.message
+    assert token() not in repr([status, detail.detail(status.id), jobs.alerts])
+
+
+@pytest.mark.parametrize("kind", ["run", "wait_for"])
+def test_too_many_waits_at_once_are_refused_before_the_record_is_full(jobs, kind):
+    def begin(name):
+        return erelong.arun(name, Price(n=1)) if kind == "run" else erelong.await_for(name)
+
+    async def perform(self):
+        waits = [begin(f"{number:0200d}") for number in range(400)]
+        for error in await asyncio.gather(*waits, return_exceptions=True):
+            if isinstance(error, erelong.Fail):
+                raise error
+
+    status = ended(jobs, perform)
+    assert len(str(ledger.record(status.id).extra)) < 40_000
+    assert "run_all" in status.error.message

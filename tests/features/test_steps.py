@@ -18,6 +18,7 @@ from erelong.engine.run import consume
 from erelong.engine.run.host import Host
 from erelong.execution import event_loop
 from erelong.model import bounds, messages, transitions
+from erelong.model.errors import ServiceError
 from erelong.model.ports import Delivery
 from erelong.store import backend, ledger
 from erelong.testing import crash_at_every_step
@@ -206,11 +207,7 @@ def test_cancel_stops_a_running_job_at_its_next_checkpoint(jobs, when):
 
     status = ended(jobs, perform)
     saved = [one["name"] for one in detail.detail(status.id)["steps"]]
-    assert (status.state, seen, saved) == (
-        "cancelled",
-        [],
-        [] if when == "in a step" else ["first"],
-    )
+    assert (status.state, seen, saved) == ("cancelled", [], ["first"])
 
 
 def test_a_cancel_from_another_process_is_seen_before_a_later_step_begins(jobs):
@@ -320,3 +317,23 @@ def test_a_sensitive_value_is_masked_in_views_and_errors(jobs):
     shown = detail.detail(ended(jobs, perform).id)
     assert "4242424242" not in str(shown)
     assert [one["value"] for one in shown["steps"]] == ["[sensitive]", "https://x/[sensitive]"]
+
+
+def test_a_replay_outlasts_an_outage_of_the_bucket(jobs, monkeypatch):
+    blobs, refusals = backend.current().blobs, [ServiceError("down")] * 2
+    get = blobs.get
+
+    def flaky(key):
+        if refusals:
+            raise refusals.pop()
+        return get(key)
+
+    def perform(self):
+        try:
+            return len(step("large", lambda: "x" * 50_000))
+        except Exception:
+            return step("fallback", lambda: 0)
+
+    monkeypatch.setattr(blobs, "get", flaky)
+    with crash_at_every_step():
+        assert (ended(jobs, perform).result, refusals) == (50_000, [])

@@ -35,6 +35,7 @@ MAX_HTTP_BATCH = 1000
 INLINE_RESULT_BYTES = 64 * KIB  # a larger result is never in a record
 MAX_PROGRESS_BYTES = 64 * KIB
 MAX_MAILBOX_BYTES = 64 * KIB
+MAX_WAITS_BYTES = 32 * KIB  # of a job's runs and waits that have begun and not ended
 MAX_ERRORS_BYTES = 128 * KIB
 MAX_ERROR_MESSAGE_BYTES = 2 * KIB
 MAX_TRACEBACK_BYTES = 8 * KIB

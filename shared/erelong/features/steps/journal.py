@@ -11,10 +11,11 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 
 from erelong.engine.run.attempt import Claim
-from erelong.execution import interrupts
+from erelong.execution import interrupts, secrets
 from erelong.execution.current import CurrentJob, current_job
 from erelong.features.steps import history
-from erelong.features.steps.history import History, Kind, Step
+from erelong.features.steps.children import Family
+from erelong.features.steps.history import History, Kind, Step, Value
 from erelong.features.steps.pace import Pace
 from erelong.model import bounds, checks
 from erelong.model.directives import Fail, OutOfTime, Suspend
@@ -107,11 +108,19 @@ class Journal:
             self._go_on_if(self.claim.refresh())
 
     def edit(self, change: Callable[[Record], Record]) -> None:
-        """Change the record, or end the attempt if the job is no longer meant to run."""
+        """Change the record. Then end the attempt, if the job is no longer meant to run."""
         if claim := self.claim:
             with self.writing():
-                held = claim.edit(lambda latest: latest if latest.cancelling else change(latest))
-                self._go_on_if(held)
+                self._go_on_if(claim.edit(change))
+
+    def check_room_to_wait(self) -> None:
+        """A run or a wait is in the record until it ends, and `gather` can begin any number."""
+        unended = History.of(self.record).waits, Family.of(self.record).groups
+        if len(msgspec.json.encode(unended)) > bounds.MAX_WAITS_BYTES:
+            raise Fail(
+                "The job has too many runs and waits under way at once. Use run_all for many "
+                "children, and wait for signals one after another."
+            )
 
     def save(self, step: Step, also: Callable[[Record], Record | None] = lambda same: same) -> bool:
         """Add to the history. `also` is done in the same write, or returns None to prevent it."""
@@ -139,6 +148,22 @@ class Journal:
         with self.writing():
             self._attach()
             return {"blob": patiently(lambda: history.offload(self.record, data))}
+
+    def read(self, value: Value) -> bytes:
+        """It outlasts an outage, or the job might take the error for the step's own."""
+
+        def once() -> bytes:
+            try:
+                return value.read()
+            except ServiceError as error:
+                if self.claim and error.code != "NoSuchKey":
+                    raise
+                raise Fail(f"A value that the job saved cannot be read. {error}") from None
+
+        data = patiently(once)
+        if value.secret:  # whatever type the job now gives it
+            secrets.remember([msgspec.json.decode(data)])
+        return data
 
     def passed(self, boundary: str) -> None:
         """Something new has been saved, so a crash here would replay the job from this point."""

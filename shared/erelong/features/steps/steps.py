@@ -66,7 +66,7 @@ def _step(journal: Journal, name: str, work: Callable[[], Any], kind: Type) -> A
             return awaitables.ready(value) if awaited else value
     on_loop = awaitables.on_loop()
     if saved := journal.steps.get(key):
-        load = partial(_replayed, saved, kind)
+        load = partial(_replayed, journal, saved, kind)
         if not (is_async or (saved.awaited and on_loop)):
             return load()
         if saved.blob or kind.has_records:
@@ -148,8 +148,8 @@ def _dumped(name: str, result: Any, kind: Type) -> tuple[bytes, Type]:
         raise Fail(f"step:{name}{error.path} cannot be saved: {error.problem}{hint}") from None
 
 
-def _replayed(saved: Step, kind: Type) -> Any:
-    return _loaded(saved.name, saved.read(), UNTYPED if saved.untyped else kind)
+def _replayed(journal: Journal, saved: Step, kind: Type) -> Any:
+    return _loaded(saved.name, journal.read(saved), UNTYPED if saved.untyped else kind)
 
 
 def _loaded(name: str, data: bytes, kind: Type) -> Any:

@@ -60,8 +60,10 @@ def wait_for(name: str, *, returns: Any = Any, timeout: Duration | None = None) 
     key = journal.meet(Kind.SIGNAL, name)
     wait = Step(name=name, at=0, kind=Kind.SIGNAL, number=journal.signals[name])
     journal.signals[name] += 1
-    work = partial(_replayed, journal.steps[key], kind) if key in journal.steps else None
-    work = work or partial(_wait, journal, wait, kind, patience)
+    if saved := journal.steps.get(key):
+        work = partial(_replayed, journal, saved, kind)
+    else:
+        work = partial(_wait, journal, wait, kind, patience)
     if not awaitables.is_wanted():
         return work()
     return awaitables.call(journal, name, work, has_records=kind.has_records)
@@ -88,12 +90,13 @@ def _wait(journal: Journal, wait: Step, kind: Type, patience: int | None) -> Any
             since, until = history.waits.get(wait.key, (now, end))
             if not until or now < until:
                 if wait.key not in history.waits:
+                    journal.check_room_to_wait()
                     journal.edit(history.but(waits={**history.waits, wait.key: (since, until)}).on)
                 journal.suspend(Block(Kind.SIGNAL, wait.name, until, since=since))
             timed_out = msgspec.structs.replace(wait, at=now, failed=True)
             if journal.save(timed_out, partial(_unless_signalled, wait.name)):
                 journal.passed(wait.key)
-                return _replayed(timed_out, kind)
+                return _replayed(journal, timed_out, kind)
 
 
 def _unless_signalled(name: str, record: Record) -> Record | None:
@@ -105,7 +108,7 @@ def _unless_signalled(name: str, record: Record) -> Record | None:
 def _fitting(journal: Journal, signal: Signal, kind: Type) -> tuple[Any] | None:
     """A signal that does not fit fails the job once. After that it is passed over, and kept."""
     try:
-        return (kind.load(signal.read(), foreign=True),)
+        return (kind.load(journal.read(signal), foreign=True),)
     except Mismatch as error:
         if signal.problem:
             return None
@@ -121,11 +124,7 @@ def _fitting(journal: Journal, signal: Signal, kind: Type) -> tuple[Any] | None:
 def _take(journal: Journal, wait: Step, signal: Signal, kind: Type) -> None:
     secret = kind.secret or signal.secret
     taken = msgspec.structs.replace(
-        wait,
-        at=clock.now(),
-        json=signal.json,
-        blob=signal.blob,
-        secret=secret,
+        wait, at=clock.now(), json=signal.json, blob=signal.blob, secret=secret
     )
     journal.save(taken, partial(_replacing, signal, None))
     journal.passed(wait.key)
@@ -137,11 +136,11 @@ def _replacing(old: Signal, new: Signal | None, record: Record) -> Record:
     return box.but(signals=tuple(filter(None, signals))).on(record)
 
 
-def _replayed(saved: Step, kind: Type) -> Any:
+def _replayed(journal: Journal, saved: Step, kind: Type) -> Any:
     if saved.failed:
         raise WaitTimeout(f"No signal {quoted(saved.name)} came in time.")
     try:
-        return kind.load(saved.read(), foreign=True)
+        return kind.load(journal.read(saved), foreign=True)
     except Mismatch as error:
         raise Fail(
             f"The signal {quoted(saved.name)}, which the job has taken, no longer fits its type. "
