@@ -26,6 +26,7 @@ from erelong.execution.globalid import (
 )
 from erelong.execution.hooks import rescue_from
 from erelong.execution.judge import JobCrashed, JobTimeout
+from erelong.execution.ordering import Debounce, InOrder
 from erelong.execution.rules import Cron, Limit, Rate, RetryOn
 from erelong.features.steps.cursors import Cursor
 from erelong.features.steps.steps import astep, step
@@ -80,6 +81,7 @@ __all__ = [
     "Cron",
     "CurrentJob",
     "Cursor",
+    "Debounce",
     "Discard",
     "EnqueueError",
     "ErelongError",
@@ -87,6 +89,7 @@ __all__ = [
     "Failure",
     "Halt",
     "Handle",
+    "InOrder",
     "InvalidDefinition",
     "InvalidJob",
     "InvalidSignature",
