@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from erelong.engine import objects
-from erelong.execution import registry, secrets, stored_secrets
+from erelong.execution import secrets, stored_secrets
 from erelong.execution.current import running_job
 from erelong.execution.fields.codec import Mismatch, Unsupported
 from erelong.execution.masking import Mask
@@ -48,16 +48,13 @@ def _pass_on_secrets(record: Record, result: bytes) -> None:
     reader = running_job.get()
     if reader is None or reader.id == record.id:
         return
-    spec = registry.find(record.job)
-    mask = Mask(None) if spec and spec.returns.sensitive else stored_secrets.mask(record)
+    mask = Mask(None) if stored_secrets.has_secret_result(record) else stored_secrets.mask(record)
     if mask.secrets == () or mask.json(value := msgspec.json.decode(result)) == value:
         return
     secrets.remember([value] if mask.secrets is None else list(mask.secrets))
 
     def noted(latest: Record) -> Record:
-        if stored_secrets.READ_SECRETS in latest.sensitive:
-            return latest
-        return latest.but(sensitive=(*latest.sensitive, stored_secrets.READ_SECRETS))
+        return stored_secrets.noting(latest, stored_secrets.READ_SECRETS)
 
     if reader.record:
         reader.record = ledger.update(reader.record, noted, patience=ledger.PATIENT)
