@@ -46,6 +46,24 @@ async def looked_into(self):
     return wait_for("answer").lower()[:1] + run_all("all", [Echo(text="es")])[0]
 
 
+async def collected(self):
+    await asyncio.sleep(0)
+    found = [run(letter, Echo(text=letter)) for letter in "ye"]
+    found.append(run("s", Echo(text="s")))
+    return "".join(found)
+
+
+async def awaited_by_another(self):
+    return await asyncio.wait_for(
+        wait_for("answer"),
+        timeout=60,
+    )
+
+
+async def gathered_from_a_generator(self):
+    return "".join(await asyncio.gather(*(run(one, Echo(text=one)) for one in "yes")))
+
+
 async def formatted(self):
     return f"{wait_for('answer')}"
 
@@ -94,6 +112,9 @@ async def on_a_thread(self):
         assigned,
         compared,
         looked_into,
+        collected,
+        awaited_by_another,
+        gathered_from_a_generator,
         formatted,
         through_a_plain_function,
         awaited_through_a_plain_function,

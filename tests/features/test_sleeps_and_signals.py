@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 from dataclasses import dataclass
 from datetime import timedelta
@@ -77,12 +78,17 @@ def test_swallowing_the_suspension_is_a_named_error(jobs):
     assert (status.state, status.error.type) == ("dead", "SuspensionSwallowed")
 
 
+def closed(coroutine):
+    coroutine.close()
+    return coroutine
+
+
 async def forgets(self):
-    [wait_for("go")].pop().close()
+    await asyncio.sleep(0, closed(wait_for("go")))
 
 
 async def looks_into_an_awaitable(self):
-    return [wait_for("go")].pop().by
+    await asyncio.sleep(0, closed(wait_for("go")).by)
 
 
 @pytest.mark.parametrize(

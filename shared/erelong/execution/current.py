@@ -54,7 +54,10 @@ _context: contextvars.ContextVar[Mapping[str, Any]] = contextvars.ContextVar("er
 def current_job() -> CurrentJob:
     if job := running_job.get():
         return job
-    raise ErelongError("current_job() works only while a job is being performed.")
+    raise ErelongError(
+        "current_job() works only while a job is being performed, and so do steps and waits. "
+        "To run a task here as a job, use task.job(...).perform_now()."
+    )
 
 
 def report_progress(done: float, total: float | None = None) -> None:

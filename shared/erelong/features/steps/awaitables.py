@@ -26,7 +26,7 @@ def is_wanted(*, surely: bool = False) -> bool:
     from erelong.features.steps.call_sites import Use, use_in
 
     use = use_in(sys._getframe(2))
-    return use is Use.AWAITED if surely else use is not Use.PLAIN
+    return use is Use.AWAITED if surely else use in (Use.AWAITED, Use.AWAITED_LATER)
 
 
 def call(journal: Journal, name: str, work: Callable[[], Any], *, has_records: bool) -> Any:

@@ -18,24 +18,43 @@ _USES_THE_VALUE = (
     *("LOAD_ATTR", "LOAD_METHOD", "BINARY_", "UNARY_", "COMPARE_OP", "IS_OP", "CONTAINS_OP"),
     *("TO_BOOL", "JUMP_IF_", "GET_ITER", "LIST_EXTEND", "FORMAT_", "CONVERT_VALUE"),
 )
-_TAKES_AWAITABLES = ("gather", "create_task", "ensure_future")
+_TAKES_AWAITABLES = ("gather", "create_task", "ensure_future", "as_completed")
+_COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 _LOADS_AN_ARGUMENT = ("LOAD_FAST", "LOAD_DEREF", "PUSH_NULL")
 
 
 class Use(Enum):
     AWAITED = auto()
     PLAIN = auto()  # it is assigned, tested, looked into or dropped
-    PASSED_ON = auto()  # to a function or a list, as for `gather`
+    AWAITED_LATER = auto()  # through a variable, or by something such as `gather`
+    PASSED_ON = auto()  # to a function or a list, so the code around it decides
     RETURNED = auto()  # by a plain function, whose own caller decides
 
 
-def use_in(frame: FrameType | None) -> Use:
-    """What will be done with the result of the call that `frame` is making."""
-    while frame:
-        if (use := _use_at(frame.f_code, frame.f_lasti)) is not Use.RETURNED:
-            return use
+def use_in(frame: FrameType) -> Use:
+    """What becomes of the result of the call that `frame` is making: one of the first three."""
+    use = _use_at(frame.f_code, frame.f_lasti)
+    while use is Use.RETURNED and frame.f_back:
         frame = frame.f_back
-    return Use.PLAIN
+        use = _use_at(frame.f_code, frame.f_lasti)
+    if use is not Use.PASSED_ON:
+        return use
+    while frame.f_code.co_name in _COMPREHENSIONS and frame.f_back:
+        if _may_await(frame.f_code, frame.f_lasti):
+            break
+        frame = frame.f_back
+    return Use.AWAITED_LATER if _may_await(frame.f_code, frame.f_lasti) else Use.PLAIN
+
+
+@functools.lru_cache(maxsize=1024)
+def _may_await(code: CodeType, offset: int) -> bool:
+    """Whether the call is inside an `await` expression, or its function gathers or makes tasks."""
+    line = next(line for _, end, line in code.co_lines() if offset < end) or 0
+    return any(name in code.co_names for name in _TAKES_AWAITABLES) or any(
+        (one.positions.lineno or 0) <= line <= (one.positions.end_lineno or 0)
+        for one in dis.get_instructions(code)
+        if one.opname == "GET_AWAITABLE" and one.offset > offset and one.positions
+    )
 
 
 @functools.lru_cache(maxsize=1024)
@@ -47,7 +66,7 @@ def _use_at(code: CodeType, offset: int) -> Use:
     if following.opname == "RETURN_VALUE" and not code.co_flags & inspect.CO_COROUTINE:
         return Use.RETURNED
     if following.opname.startswith("STORE_") and following.argval in _awaited_names(instructions):
-        return Use.PASSED_ON
+        return Use.AWAITED_LATER
     return Use.PLAIN if following.opname.startswith(_USES_THE_VALUE) else Use.PASSED_ON
 
 
