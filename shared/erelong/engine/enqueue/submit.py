@@ -119,7 +119,7 @@ def _submit(todo: Sequence[Receipt]) -> None:
 
 
 def _store_and_send(todo: Sequence[Receipt]) -> list[Receipt]:
-    """Returns those with long waits, which are sent together so that they share timers."""
+    """Returns those with long waits, which are sent together so that they share rows."""
     storing.store(todo)
     near = clock.now() + bounds.MAX_SQS_DELAY
     stored = [one for one in todo if one.created and not (one.error or one.record.blocked)]
