@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from browsers import broken, ran
 from dashboards import serving
 
 
@@ -24,6 +25,7 @@ def server(stack):
 @pytest.fixture
 def page(browser, server):
     """In a browser that has opened this run's link."""
+    ran.clear(), broken.clear()
     secret = {
         "origin": server.url,
         "localStorage": [{"name": "erelong-secret", "value": server.secret}],

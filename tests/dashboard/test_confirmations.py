@@ -5,29 +5,16 @@ import re
 import pytest
 
 import erelong
-from browsers import button, expect, lose_answers
+from browsers import Greeting, broken, button, expect, lose_answers, ran
 from erelong import Job, State, enqueue_all
 from erelong.admin import plans, queues
 from erelong.execution.ordering import InOrder
 
 pytestmark = pytest.mark.slow
 
-ran, broken = [], set()
 
-
-@pytest.fixture(autouse=True)
-def _forget():
-    ran.clear(), broken.clear()
-
-
-class Greet(Job, max_attempts=3, backoff=60):
+class Greet(Greeting, Job, max_attempts=3, backoff=60):
     text: str = ""
-
-    def perform(self):
-        if self.text in broken:
-            raise (KeyError if self.text == "key" else ValueError)(self.text)
-        ran.append(self.text)
-        return self.text
 
 
 class Webhook(Job, order=InOrder(key="customer"), max_attempts=1):

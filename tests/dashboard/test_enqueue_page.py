@@ -7,30 +7,23 @@ from typing import Literal
 
 import pytest
 
-from browsers import button, expect, lose_answers, poll
+from browsers import Greeting, broken, button, expect, lose_answers, poll, ran
 from erelong import Job, Limit, Rate, Sensitive
 
 pytestmark = pytest.mark.slow
 
 may_finish = threading.Event()
-ran, broken = [], set()
 
 
 @pytest.fixture(autouse=True)
-def _forget():
-    ran.clear(), broken.clear(), may_finish.clear()
+def _let_jobs_finish_afterwards():
+    may_finish.clear()
     yield
     may_finish.set()
 
 
-class Greet(Job, max_attempts=3, backoff=60):
+class Greet(Greeting, Job, max_attempts=3, backoff=60):
     text: str = ""
-
-    def perform(self):
-        if self.text in broken:
-            raise (KeyError if self.text == "key" else ValueError)(self.text)
-        ran.append(self.text)
-        return self.text
 
 
 class Order(Job, queue="high", concurrency=Limit(5), rate_limit=Rate(10, per=60)):

@@ -6,7 +6,7 @@ import boto3
 import pytest
 
 import erelong
-from browsers import button, expect, lose_answers, poll
+from browsers import Greeting, broken, button, expect, lose_answers, poll, ran
 from erelong import Job
 from erelong.admin import queries
 from erelong.engine import actions
@@ -15,22 +15,10 @@ pytestmark = pytest.mark.slow
 
 HOSTILE = '"><img src=x onerror="window.hacked=1"><script>window.hacked=1</script>\u202e'
 SHOWN = HOSTILE.replace("\u202e", "\\u202e")
-ran, broken = [], set()
 
 
-@pytest.fixture(autouse=True)
-def _forget():
-    ran.clear(), broken.clear()
-
-
-class Greet(Job, max_attempts=3, backoff=60):
+class Greet(Greeting, Job, max_attempts=3, backoff=60):
     text: str = ""
-
-    def perform(self):
-        if self.text in broken:
-            raise (KeyError if self.text == "key" else ValueError)(self.text)
-        ran.append(self.text)
-        return self.text
 
 
 class Import(Job):

@@ -4,27 +4,14 @@ import re
 
 import pytest
 
-from browsers import button, expect, poll
+from browsers import Greeting, button, expect, poll, ran
 from erelong import Job, State, enqueue_all
 
 pytestmark = pytest.mark.slow
 
-ran, broken = [], set()
 
-
-@pytest.fixture(autouse=True)
-def _forget():
-    ran.clear(), broken.clear()
-
-
-class Greet(Job, max_attempts=3, backoff=60):
+class Greet(Greeting, Job, max_attempts=3, backoff=60):
     text: str = ""
-
-    def perform(self):
-        if self.text in broken:
-            raise (KeyError if self.text == "key" else ValueError)(self.text)
-        ran.append(self.text)
-        return self.text
 
 
 def test_a_list_updates_and_counts_down_without_losing_the_focus(page, stack):

@@ -1,5 +1,17 @@
 """Driving the dashboard in Chromium."""
 
+ran, broken = [], set()
+
+
+class Greeting:
+    """A mixin for a job with a `text`. It fails while that text is in `broken`."""
+
+    def perform(self):
+        if self.text in broken:
+            raise (KeyError if self.text == "key" else ValueError)(self.text)
+        ran.append(self.text)
+        return self.text
+
 
 def expect(locator):
     from playwright import sync_api
