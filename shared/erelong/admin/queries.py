@@ -15,7 +15,7 @@ from erelong.util import clock, threads
 from erelong.util.chunks import chunks
 
 _LANES = {state: [Lane(state)] for state in State}
-_LANES[State.SCHEDULED].extend((Lane.BLOCKED, Lane.BLOCKED_UNTIL))
+_LANES[State.SCHEDULED].extend((Lane.BLOCKED, Lane.BLOCKED_UNTIL, Lane.SUSPENDED))
 _LANES[State.QUEUED].append(Lane.BLOCKED_DUE)
 _LANES[State.DEAD].append(Lane.UNREPORTED)
 _SOONEST_FIRST = (State.SCHEDULED, State.QUEUED, State.RETRYING)

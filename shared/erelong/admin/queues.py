@@ -14,7 +14,7 @@ from erelong.util import clock, threads
 
 _ORDER = ("high", "default", "low")
 _ON = ("Creating", "Enabling", "Enabled", "Updating")
-_DELAYED = (Lane.SCHEDULED, Lane.RETRYING, Lane.BLOCKED_UNTIL)
+_DELAYED = (Lane.SCHEDULED, Lane.RETRYING, Lane.BLOCKED_UNTIL, Lane.SUSPENDED)
 _EXAMINED = 2000
 _COUNTED = 5000  # delayed jobs
 _POLL = 2  # seconds

@@ -48,6 +48,10 @@ class Feature:
         """Call `perform`, which runs the job and its hooks. This is on the job's own thread."""
         return perform()
 
+    def on_suspend(self, record: Record) -> Record:
+        """An attempt is ending with one of its `blocks`. Returns the record to store."""
+        return record
+
     def recheck(self, records: Sequence[Record]) -> None:
         """These jobs have one of its `blocks`. Unblock those that need wait no longer."""
 

@@ -32,6 +32,7 @@ class Lane(StrEnum):
     BLOCKED = "held"  # scheduled, until something unblocks it
     BLOCKED_DUE = "parked"  # the same, but queued: it is due, so its wait counts as lag
     BLOCKED_UNTIL = "blocked"  # scheduled, until something unblocks it or its time comes
+    SUSPENDED = "suspended"  # blocked in a way that the sweeper need not recheck
     UNREPORTED = "unreported"  # dead, with the alert or the hooks still to come
     CLEANUP = "closing"  # finished, with its clean-up still to come
     WINDOWS = "windows"  # of long waits, by when their jobs are to be sent on

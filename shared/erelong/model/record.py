@@ -165,11 +165,13 @@ class Record(Document, frozen=True, kw_only=True):
             return Lane.UNREPORTED, max(self.finished_at, self.sweep_at)
         if self.finished_at:
             return Lane(self.state), self.finished_at
-        lane = Lane(self.state)
+        lane, at = Lane(self.state), max(self.due_at, self.sweep_at)
+        if self.blocked and not self.blocked.rechecked:  # with no end, it is never overdue
+            return Lane.SUSPENDED, at if self.blocked.until else at + bounds.MAX_WAIT
         if self.blocked:
             lane = Lane.BLOCKED_DUE if self.state is State.QUEUED else Lane.BLOCKED
             lane = Lane.BLOCKED_UNTIL if self.blocked.until else lane
-        return lane, max(self.due_at, self.sweep_at)
+        return lane, at
 
     def summary(self) -> Mapping[str, str]:
         summary = {"job": self.job, "queue": self.queue}

@@ -28,3 +28,4 @@ class Block(msgspec.Struct, frozen=True, omit_defaults=True):
     until: int = 0  # the job goes on at this time, if nothing has unblocked it. Zero is never
     rule: str = ""  # the class's option as it was, so that the feature can tell when it has changed
     since: int = 0  # when a suspended job began to wait
+    rechecked: bool = True  # False if only `until`, or a write to this record, can end the wait

@@ -25,7 +25,7 @@ from erelong.store.coalescing import Coalescer
 from erelong.util import clock, threads
 
 # The lanes of jobs that have a message or a timer on its way, and of those that are due.
-WOKEN = (Lane.SCHEDULED, Lane.QUEUED, Lane.RETRYING, Lane.BLOCKED_UNTIL)
+WOKEN = (Lane.SCHEDULED, Lane.QUEUED, Lane.RETRYING, Lane.BLOCKED_UNTIL, Lane.SUSPENDED)
 LAGGING = (*WOKEN, Lane.BLOCKED_DUE)
 
 _PAGE = 2000  # entries for each duty and tick, which bounds a tick's time and cost

@@ -6,7 +6,7 @@ from functools import partial
 from threading import current_thread, main_thread
 from typing import Any
 
-from erelong.engine import blocking, extensions, next_step, results, telemetry
+from erelong.engine import extensions, next_step, results, telemetry
 from erelong.engine.run.admission import Admission
 from erelong.engine.run.host import Host
 from erelong.engine.run.progress import Reporter
@@ -102,15 +102,9 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
                     outcome = judge.raised(spec, record, None, timeout)
             duration = time.monotonic() - began
             outcome = results.offloaded(record.id, outcome)
-            claim.edit(
-                lambda latest: transitions.settled(
-                    reporter.added_to(latest), outcome, clock.now(), lingering=claim.overran
-                )
-            )
+            claim.edit(lambda latest: _settled(reporter.added_to(latest), outcome, claim))
             telemetry.attempted(record, outcome, duration)
             claim.admission.settled(claim.record)
-            if (block := claim.record.waits_for) and block.until:  # `take` rechecks the others
-                blocking.recheck([claim.record])  # what it waits for may have come just now
             if timeout:  # a listener may be stuck on whatever the job was
                 threads.spawn(lambda: _tell_of(timeout, claim.job)).wait(1)
             if claim.overran:
@@ -120,6 +114,12 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
                 claim.admission.keep()
             else:
                 host.claims.discard(claim)
+
+
+def _settled(record: Record, outcome: Outcome, claim: Claim) -> Record:
+    settled = transitions.settled(record, outcome, clock.now(), lingering=claim.overran)
+    block = settled.waits_for
+    return extensions.blocker(block.kind).on_suspend(settled) if block else settled
 
 
 def _again_alone(claim: Claim) -> Outcome:

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from erelong.engine import blocking
 from erelong.engine.extensions import Feature
 from erelong.engine.run.attempt import Claim
 from erelong.execution import groups
@@ -18,7 +17,7 @@ from erelong.model.directives import Fail, OutOfTime
 from erelong.model.errors import quoted
 from erelong.model.record import Record
 from erelong.model.states import State
-from erelong.util import contexts, threads
+from erelong.util import clock, contexts, threads
 
 
 class Steps(Feature):
@@ -38,11 +37,12 @@ class Steps(Feature):
                 raise Fail(f"The job did not wait for {quoted(name)}. In `async def`, await it.")
         return result
 
+    def on_suspend(self, record: Record) -> Record:
+        """The signal may have come since the job looked for it."""
+        return mailbox.woken(record, clock.now())
+
     def recheck(self, records: Sequence[Record]) -> None:
-        blocking.unblock(
-            [one for one in records if mailbox.woken(one, 0) is not one], mailbox.woken
-        )
-        threads.each(children.recheck, [one for one in records if children.awaited(one)])
+        threads.each(children.recheck, records)
 
     def explain(self, record: Record) -> str:
         assert record.blocked

@@ -41,7 +41,7 @@ def sleep(name: str, duration: Duration | None = None, *, until: datetime | None
         journal.sleeps.append(begun)
     elif begun.until <= now:
         return awaitables.ready(None) if awaitables.is_wanted() else None
-    block = Block(Kind.SLEEP, name, begun.until, since=begun.at)
+    block = Block(Kind.SLEEP, name, begun.until, since=begun.at, rechecked=False)
     if not awaitables.is_wanted():
         journal.suspend(block)
     journal.unawaited[suspension := Suspend(block)] = name
@@ -92,7 +92,7 @@ def _wait(journal: Journal, wait: Step, kind: Type, patience: int | None) -> Any
                 if wait.key not in history.waits:
                     journal.check_room_to_wait()
                     journal.edit(history.but(waits={**history.waits, wait.key: (since, until)}).on)
-                journal.suspend(Block(Kind.SIGNAL, wait.name, until, since=since))
+                journal.suspend(Block(Kind.SIGNAL, wait.name, until, since=since, rechecked=False))
             timed_out = msgspec.structs.replace(wait, at=now, failed=True)
             if journal.save(timed_out, partial(_unless_signalled, wait.name)):
                 journal.passed(wait.key)
