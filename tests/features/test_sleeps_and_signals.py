@@ -214,6 +214,15 @@ def test_a_value_that_cannot_be_sent_is_refused(jobs):
         handle.signal("go", [print])
 
 
+@pytest.mark.parametrize("size", [30, 300, 20_000])
+def test_a_mailbox_holds_its_stated_number_of_signals_whatever_their_size(jobs, size):
+    handle = job_of(lambda self: None).enqueue()
+    for _ in range(bounds.MAX_SIGNALS):
+        assert handle.signal("payment confirmed", Approval("x" * size))
+    with pytest.raises(erelong.MailboxFull, match="with 500 signals"):
+        handle.signal("payment confirmed", None)
+
+
 def test_a_full_mailbox_refuses_the_sender_and_other_tagged_jobs_get_the_signal(jobs):
     job = job_of(lambda self: [wait_for("n") for _ in range(bounds.MAX_SIGNALS)][-1])
     full, other = job.enqueue(tags=["user:7"]), job.enqueue(tags=["user:7"])

@@ -34,7 +34,7 @@ MAX_HTTP_BATCH = 1000
 # With inline arguments and context, these keep a record well below DynamoDB's 400 KB.
 INLINE_RESULT_BYTES = 64 * KIB  # a larger result is never in a record
 MAX_PROGRESS_BYTES = 64 * KIB
-MAX_MAILBOX_BYTES = 64 * KIB
+MAX_MAILBOX_BYTES = 88 * KIB
 MAX_WAITS_BYTES = 32 * KIB  # of a job's runs and waits that have begun and not ended
 MAX_ERRORS_BYTES = 128 * KIB
 MAX_ERROR_MESSAGE_BYTES = 2 * KIB

@@ -22,6 +22,7 @@ from erelong.store import backend, ledger
 from erelong.util import clock, ids
 
 _INLINE_BYTES = 16 * bounds.KIB  # of all the values together. The others go to S3
+_SHORT_BYTES = 48  # such a value takes no more room than its S3 key would
 _RECENT_IDS = 20
 _AS_WRITTEN = msgspec.json.Encoder(decimal_format="number")
 
@@ -81,7 +82,7 @@ def send(record: Record, outgoing: Outgoing) -> bool:
             return latest
         _check_room(latest, box)
         inline = sum(len(one.json.encode()) for one in box.signals)
-        if not blob and len(data) > max(_INLINE_BYTES - inline, len("false")):
+        if not blob and len(data) > max(_INLINE_BYTES - inline, _SHORT_BYTES):
             if not latest.attached:
                 return latest.but(attached=True)
             blob = history.offload(latest, data)
