@@ -29,8 +29,11 @@ from erelong.model.record import Record
 from erelong.model.states import Block, State
 from erelong.store import ledger
 from erelong.util import clock, ids, threads
+from erelong.util.chunks import chunks
 
 R = TypeVar("R")
+
+_STARTED_AT_ONCE = 1000
 
 
 @overload
@@ -103,10 +106,10 @@ class _Call:
         group = Family.of(journal.record).groups.get(self.key)
         if group or not saved:
             journal.stop_if_late()
-            if not (group and group.started):
-                group = self._start(group)
-                if group.size:
-                    self._wait(group, 0)
+            group = group or Group(ids.random(24), len(self.jobs), clock.now())
+            self._check_size(group.size)
+            if group.started < group.size:
+                self._wait(self._start(group), 0)
             saved = self._collect(group)
             journal.passed(f"{self.key}:{saved.failed}")
         data = journal.read(saved)
@@ -116,19 +119,21 @@ class _Call:
         self._check_size(len(stored))
         return [self._loaded(job, bytes(one)) for job, one in zip(self.jobs, stored, strict=True)]
 
-    def _start(self, earlier: Group | None) -> Group:
-        if not earlier:
-            self.journal.check_room_to_wait()
-        group = earlier or Group(ids.random(24), len(self.jobs), clock.now())
-        self._check_size(group.size)
-        made = [self._draft(job, group.id_of(index)) for index, job in enumerate(self.jobs)]
-        if made:
-            drafts.check_queues(made)
+    def _start(self, group: Group) -> Group:
+        """With checkpoints, since starting very many can take longer than an attempt has."""
+        journal = self.journal
+        made = list(map(self._draft, self.jobs[group.started :], group.ids(group.started)))
+        drafts.check_queues(made)
+        if self.key not in Family.of(journal.record).groups:
+            journal.check_room_to_wait()
             self._store(group)
-            enqueueing.enqueue_drafts(made)
-            self.journal.passed(self.key)
-            self._store(group.but(started=True))
-        return group.but(started=True)
+        for chunk in chunks(made, _STARTED_AT_ONCE):
+            journal.stop_if_late()
+            enqueueing.enqueue_drafts(chunk)
+            journal.passed(f"{self.key}:{group.started}")
+            self._store(group := group.but(started=group.started + len(chunk)))
+            journal.pace.checkpoint()
+        return group
 
     def _draft(self, job: Job, job_id: str) -> Draft:
         parent = self.journal.record
@@ -159,7 +164,6 @@ class _Call:
 
     def _collect(self, group: Group) -> Step:
         """Wait for the children to end, and then save how they did."""
-        self._check_size(group.size)
         journal, found, failed = self.journal, [], None
         with journal.writing():
             for index, child in enumerate(children.read(group.ids())):

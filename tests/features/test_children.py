@@ -9,6 +9,7 @@ from erelong import Job, Limit, run, run_all
 from erelong.admin import detail
 from erelong.store import ledger
 from erelong.testing import crash_at_every_step
+from erelong.util import clock
 
 ran, broken = [], set()
 
@@ -66,6 +67,8 @@ def test_children_get_the_parents_tags_and_context(jobs):
 def test_many_children_cost_a_few_reads_each(jobs, monkeypatch):
     get, reads = ledger.get, []
     monkeypatch.setattr(ledger, "get", lambda kind, key: reads.append(key) or get(kind, key))
+    records = ledger.records
+    monkeypatch.setattr(ledger, "records", lambda ids: reads.extend(ids[1:]) or records(ids))
     status = ended(jobs, lambda self: len(run_all("all", [Price(n=n) for n in range(300)])))
     assert status.result == 300
     assert len(reads) < 8 * 300
@@ -175,3 +178,16 @@ def test_too_many_waits_at_once_are_refused_before_the_record_is_full(jobs, kind
     status = ended(jobs, perform)
     assert len(str(ledger.record(status.id).extra)) < 40_000
     assert "run_all" in status.error.message
+
+
+def test_children_that_take_longer_to_start_than_an_attempt_has_all_start(stack, monkeypatch):
+    class Slow(Price):
+        def after_enqueue(self):
+            clock.sleep(40)  # the local stack's clock moves instead
+
+    monkeypatch.setattr("erelong.durable._STARTED_AT_ONCE", 2)
+    job = job_of(lambda self: len(run_all("all", [Slow(n=n) for n in range(12)])), max_attempts=1)
+    handle = job.enqueue()
+    assert handle.result() == 12
+    assert sorted(ran) == list(range(12))
+    assert ledger.record(handle.id).snoozes

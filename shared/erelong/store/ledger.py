@@ -1,7 +1,7 @@
 """Reading and writing the ledger. A write names the version that it replaces."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from erelong.model import bounds, transitions
 from erelong.model.document import D, Key, from_row, next_version
@@ -10,6 +10,8 @@ from erelong.model.ports import Conflict
 from erelong.model.record import Record
 from erelong.store import backend
 from erelong.util import clock, ids, threads
+
+T = TypeVar("T")
 
 PATIENT = 2000.0  # seconds: longer than any invocation
 
@@ -122,7 +124,7 @@ def remove(old: D) -> bool:
     return True
 
 
-def patiently(write: Callable[[], None], patience: float) -> None:
+def patiently(write: Callable[[], T], patience: float) -> T:
     """Try `write` again and again, for as many seconds as `patience`."""
     give_up, pause = clock.now() + clock.span(patience), 0.02
     while True:

@@ -29,8 +29,8 @@ class Group(msgspec.Struct, frozen=True, omit_defaults=True):
     token: str  # stored before any child is, so that every attempt gives them the same ids
     size: int
     since: int
-    started: bool = False
-    ended: int = 0  # so many of the first children are known to have ended
+    started: int = 0  # so many of the first children are known to have been enqueued
+    ended: int = 0  # and so many to have ended
 
     def ids(self, start: int = 0) -> list[str]:
         return [self.id_of(index) for index in range(start, self.size)]
@@ -65,7 +65,8 @@ def awaited(record: Record) -> tuple[str, Group] | None:
 
 def read(job_ids: Sequence[str]) -> Iterator[Record | None]:
     for chunk in chunks(job_ids, _AT_ONCE):
-        yield from threads.each(ledger.record, chunk, 32)
+        found = {record.id: record for record in ledger.records(chunk)}
+        yield from map(found.get, chunk)
 
 
 def count_ended(group: Group) -> int:

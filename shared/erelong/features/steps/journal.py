@@ -246,9 +246,7 @@ def current() -> Journal:
 
 def patiently(call: Callable[[], T]) -> T:
     """Outlast an outage, since the work that is being saved has been paid for."""
-    results: list[T] = []
-    ledger.patiently(lambda: results.append(call()), ledger.PATIENT)
-    return results[0]
+    return ledger.patiently(call, ledger.PATIENT)
 
 
 @contextlib.contextmanager
