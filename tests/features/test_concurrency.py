@@ -292,3 +292,9 @@ def test_a_key_that_cannot_be_computed_fails_the_attempt(jobs):
     handle = Broken().enqueue()
     jobs.perform_enqueued(allow_dead=True)
     assert (handle.status().errors[0].type, starts) == ("ZeroDivisionError", [])
+
+
+def test_a_group_that_a_lowered_limit_lost_is_closed(stack):
+    slots.change("lowered:10", lambda group: group.with_waiters("default", 1))
+    stack.travel(timedelta(hours=1))
+    assert "slots" not in dict(stack.ledger.listed())

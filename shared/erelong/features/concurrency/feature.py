@@ -21,8 +21,11 @@ from erelong.util import clock, threads
 
 def _free_expired(entries: Sequence[Entry]) -> None:
     def one(entry: Entry) -> None:
-        group = entry.key.partition.removeprefix("slots:")
-        waking.wake(slots.change(group, _without_expired))
+        group = slots.change(entry.key.partition.removeprefix("slots:"), _without_expired)
+        waking.wake(group)
+        # A group that a lowered limit no longer has wakes nobody, so nothing else would close it.
+        for queue in () if group.size(group.count) else group.waiting:
+            waking.note_no_waiters(group, queue)
 
     threads.each(one, entries)
 
