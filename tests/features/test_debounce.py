@@ -255,3 +255,16 @@ def test_large_arguments_outlive_the_sweep_when_the_job_takes_a_dead_producers_i
     world.sweep()
     world.run(86_400)
     assert seen() == [1]
+
+
+def test_a_constant_key_makes_one_run_for_the_whole_class(world):
+    ran = []
+
+    @erelong.task(debounce=Debounce(30, key=lambda job: "all"))
+    def rebuild(revision: int):
+        ran.append(revision)
+
+    for revision in range(3):
+        rebuild.enqueue(revision)
+    world.run(60)
+    assert ran == [2]

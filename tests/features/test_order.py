@@ -384,3 +384,26 @@ def test_a_job_that_changed_after_it_was_read_ahead_does_not_stall_the_line(worl
     handles = enqueue_all(Cancelling(n=n).set(delay=600 * (n == 3)) for n in range(5))
     world.run()
     assert seen() == [0, 1, 2, 4]
+
+
+def test_a_group_takes_an_id_as_a_number_and_as_text_for_one_key(world):
+    class ByNumber(Base, order=InOrder(key=lambda job: int(job.shop), group="shops")): ...
+
+    class ByText(Base, order=InOrder(key="shop", group="shops")): ...
+
+    troubles[0] = [Retry(after=60)]
+    enqueue_all([ByNumber(n=0, shop="7"), ByText(n=1, shop="7")])
+    world.run(60)
+    assert seen() == [0, 0, 1]
+
+
+def test_a_jobs_requests_do_not_grow_with_the_number_of_keys(world):
+    def requests_for_each_job(keys):
+        world.calls.clear()
+        for n in range(2 * keys):
+            Hook(n=n, customer=f"{n // 2} of {keys}").enqueue()
+        world.run()
+        return world.calls.total() / (2 * keys)
+
+    assert requests_for_each_job(10) >= requests_for_each_job(500)
+    assert len(runs) == 1020

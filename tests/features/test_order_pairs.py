@@ -321,3 +321,58 @@ def test_a_child_that_could_never_run_as_asked_is_refused(world, child, generati
     world.run(60)
     assert parent.status().state == "dead"
     assert reason in world.adapter.alerts[0].text
+
+
+def test_tasks_in_a_line_are_rescheduled_and_scheduled_under_the_fixture(jobs):
+    began, minutes = erelong.now(), []
+
+    @erelong.task(order=InOrder(key="key"))
+    def hook(key: int, n: int):
+        minutes.append((n, (erelong.now() - began).seconds // 60))
+
+    handles = enqueue_all([hook.job(1, n) for n in range(3)])
+    assert handles[1].reschedule(delay=600)
+    assert handles[2].reschedule(delay=60)
+    jobs.perform_enqueued()
+    assert minutes == [(0, 0), (1, 10), (2, 10)]
+    erelong.schedule("hourly", hook.job(1, 9), Cron("0 * * * *"))
+    jobs.perform_enqueued(within=7200)
+    assert [n for n, _ in minutes[3:]] == [9, 9]
+
+
+def test_a_debounced_job_that_is_rescheduled_earlier_runs_then_and_only_then(world):
+    assert Debounced(n=0).enqueue().reschedule(delay=5)
+    world.run(5)
+    assert seen() == [0]
+    Debounced(n=1).enqueue()
+    world.run(29)
+    assert seen() == [0]
+    world.run(600)
+    assert seen() == [0, 1]
+
+
+def test_a_job_that_is_rescheduled_behind_a_dead_one_waits_for_it_and_for_its_time(world):
+    troubles[0] = erelong.Fail("no")
+    dead, behind = enqueue_all([Ordered(n=0), Ordered(n=1)])
+    world.run()
+    assert behind.reschedule(delay=0)
+    world.run(60)
+    assert behind.reschedule(delay=100)
+    erelong.redrive(dead.id)
+    world.run(99)
+    assert seen() == [0, 0]
+    world.run(1)
+    assert seen() == [0, 0, 1]
+
+
+def test_ticks_behind_a_dead_job_are_called_off_by_an_edit_and_the_new_ones_run(stack):
+    troubles[0] = erelong.Fail("no")
+    dead = Ordered(n=0).enqueue()
+    erelong.schedule("tick", Ordered(n=1), Cron("* * * * *"))
+    stack.travel(130)
+    erelong.schedule("tick", Ordered(n=2), Cron("* * * * *"))
+    stack.travel(120)
+    assert seen() == [0]
+    dead.cancel()
+    stack.drain()
+    assert seen() == [0, 2, 2]

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from erelong.execution.ordering import InOrder
+from erelong.execution.rules import key_of
 from erelong.execution.spec import Spec
 from erelong.model.record import Extension, Record
 from erelong.model.states import FINISHED, State
@@ -41,6 +42,11 @@ def ticket_of(record: Record) -> str:
     """How its line lists it. Empty if it is in no line."""
     place = place_of(record)
     return f"{record.id}:{place.token}" if place and place.token else ""
+
+
+def joined_at(record: Record) -> int:
+    place = place_of(record)
+    return place.since if place else 0
 
 
 def job_id(ticket: str) -> str:
@@ -84,5 +90,7 @@ def place_for(spec: Spec, job: Any) -> Place | None:
     """This calls the user's key function."""
     if not (order := order_of(spec)):
         return None
-    line = spec.key(job, order.key, order.group) if order.key else spec.digest(None, order.group)
-    return Place(line, rule_of(spec), order.on_dead == "skip")
+    key = key_of(job, order.key) if order.key else None
+    if order.group and isinstance(key, int):  # another of its classes may have the id as text
+        key = f"{key:d}"
+    return Place(spec.digest(key, order.group), rule_of(spec), order.on_dead == "skip")

@@ -6,7 +6,7 @@ from itertools import islice
 
 from erelong.engine.run.host import Host
 from erelong.execution import registry, scopes
-from erelong.features.order import front, joining, lines, places
+from erelong.features.order import front, joining, lines, places, stuck
 from erelong.features.order.places import Place
 from erelong.model.record import Record
 from erelong.model.states import State
@@ -19,19 +19,18 @@ _MOST_MOVED = 2000  # at one look. Then the consumer moves each job as its turn 
 
 def recheck(name: str, blocked: Sequence[Record]) -> None:
     """`blocked` are some of the jobs that wait in this line."""
-    late = [one for one in blocked if clock.now() - _joined_at(one) > _LONGEST_ENQUEUE]
+    late = [one for one in blocked if clock.now() - places.joined_at(one) > _LONGEST_ENQUEUE]
     if late:
-        joining.join(name, sorted(late, key=_joined_at), again=True)
+        joining.join(name, sorted(late, key=places.joined_at), again=True)
     first = [record for _, record in front.advance(name).jobs[:1]]
     if outdated := [record for record in (*first, *blocked) if _is_outdated(record)]:
         _follow_deploy(name, outdated)
+    elif first:
+        stuck.break_deadlock(first[0])
+        stuck.count_as_lag(blocked, first[0])
+        blocked = [record for record in blocked if not stuck.is_overdue(record, first[0])]
     # A class that is not here may have been removed, or may be one that only workers have.
     joining.free([record for record in blocked if registry.find(record.job) is None])
-
-
-def _joined_at(record: Record) -> int:
-    place = places.place_of(record)
-    return place.since if place else 0
 
 
 def _is_outdated(record: Record) -> bool:
