@@ -25,7 +25,7 @@ class World:
         self._lock = threading.Lock()
         table = SimpleNamespace(shard=self.adapter.table.shard)
         for port, names in (
-            (table, ("get", "put", "put_many", "partition", "delete")),
+            (table, ("get", "get_many", "put", "put_many", "partition", "delete")),
             (self.adapter.transport, ("send", "start")),
         ):
             for name in names:

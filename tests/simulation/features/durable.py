@@ -199,7 +199,12 @@ def never_wake_a_parent(patch):
 
 def start_children_under_new_ids(patch):
     start_them = erelong.durable._Call._start
-    patch.setattr(erelong.durable._Call, "_start", lambda call, _: start_them(call, None))
+
+    def anew(call, group):
+        call._store(group := group.but(token=ids.random(24)))
+        return start_them(call, group)
+
+    patch.setattr(erelong.durable._Call, "_start", anew)
 
 
 def keep_steps_for_ever(patch):
