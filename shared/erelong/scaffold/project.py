@@ -19,7 +19,7 @@ in `functions/requirements.txt`, and the stack's settings are in `pyproject.toml
 
 | Command | What it does |
 |---|---|
-| `make demo` | Shows four jobs' lives on a local stack |
+| `make demo` | Shows example jobs on a local stack |
 | `make test` | Runs the tests |
 | `make dev` | Serves the local stack, and reloads jobs on save |
 | `.venv/bin/erelong generate job NAME` | Writes a job and its test |
