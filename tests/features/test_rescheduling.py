@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 import erelong
+import ordered
 from erelong import InvalidJob, Job, Limit, Rate, batch, chain, current_job
 from erelong.engine import blocking
 from erelong.store import ledger
@@ -162,3 +163,26 @@ def test_over_http_and_in_the_cli(stack):
     assert "too late" in terminal("reschedule", handle.id, "--delay", "5", code=2).output
     with pytest.raises(InvalidJob, match="either delay or at"):
         handle.reschedule()
+
+
+def test_a_deploy_that_removes_a_rate_does_not_undo_the_new_time(stack):
+    began, slow = erelong.now(), type("Changing", (Remind,), {}, rate_limit=Rate(1, per=5 * HOUR))
+    for label in "ab":
+        handle = slow(label=label).enqueue()
+        stack.drain()
+    assert handle.reschedule(delay=2 * HOUR)
+    type("Changing", (Remind,), {})
+    stack.travel(3 * HOUR)
+    assert ran == [("a", began), ("b", began + 2 * HOUR)]
+
+
+def test_putting_a_job_off_again_and_again_keeps_one_message_for_it():
+    with ordered.world() as world:
+        handle = Remind().enqueue(delay=60)
+        for _ in range(100):
+            world.run(10)
+            assert handle.reschedule(delay=60)
+        last = erelong.now()
+        world.run(60)
+    assert ran == [("", last + timedelta(seconds=60))]
+    assert world.calls["send"] < 30

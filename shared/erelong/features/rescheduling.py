@@ -4,6 +4,8 @@ import contextlib
 
 from erelong.engine import blocking, wakeups
 from erelong.features.concurrency import line
+from erelong.features.order import places
+from erelong.features.rate_limit import feature as rate_limit
 from erelong.features.workflows.links import GATE, HELD
 from erelong.model import checks, transitions
 from erelong.model.errors import InvalidJob, ServiceError
@@ -12,8 +14,8 @@ from erelong.model.states import WAITING, State
 from erelong.store import backend, ledger
 from erelong.util import clock
 
-# A job that is freed of one of these meets it again when it is next due.
-_MET_AGAIN = ("concurrency", "rate_limit", "order")
+# A job can be taken out of these waits, since the consumer checks them again when it is due.
+_MET_AGAIN = (line.KIND, rate_limit.KIND, places.KIND)
 _NEXT_IN_LINE = 32  # how far to look for a job that still waits
 
 
@@ -48,8 +50,9 @@ def reschedule(record: Record, at: int) -> tuple[Record, str]:
     if reason := refusal(after):
         return after, reason
     with contextlib.suppress(ServiceError):  # the ledger has it, so the sweeper will go on
-        if not after.blocked:
-            wakeups.send([after])  # the earlier wake-up finds the job not due, or done
+        # A wake-up that comes early is sent on until the job is due, so a later time needs none.
+        if not after.blocked and (before.blocked or after.due_at <= before.due_at):
+            wakeups.send([after])
         if not before.blocked and at > clock.now():
             _pass_on_its_turn(before)
     backend.current().after_sending()
@@ -60,8 +63,9 @@ def _moved(record: Record, at: int, now: int) -> Record:
     block = record.waits_for
     if block == HELD:  # it has no delay of its own any more, and `at` holds when it is let go
         return record.but(scheduled_for=at, available_at=record.enqueued_at)
-    if block and at <= max(block.until, now):
-        return record  # it keeps its place
+    if block and at <= max(block.until, now):  # it keeps its place
+        booked = block.kind == rate_limit.KIND
+        return rate_limit.Booking.of(record).but(not_before=at).on(record) if booked else record
     if not record.started_at:
         record = record.but(scheduled_for=at)
     if at > now and line.Place.of(record).group:  # it joins the line anew when it is due

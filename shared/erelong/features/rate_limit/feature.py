@@ -19,6 +19,7 @@ KIND = "rate_limit"
 
 class Booking(Extension, frozen=True):
     booked: str = ""  # the window that has set the job's `available_at` aside
+    not_before: int = 0  # a time that it was rescheduled to, which holds if a deploy frees it
 
 
 class RateLimit(Feature):
@@ -68,5 +69,5 @@ def _is_outdated(record: Record) -> bool:
 
 def _freed(record: Record, now: int) -> Record:
     """It was due by the clock of whoever blocked it, which may be ahead of ours."""
-    at = min(now + SKEW, record.available_at)
+    at = min(max(now + SKEW, Booking.of(record).not_before), record.available_at)
     return transitions.unblocked(Booking().on(record), now, at)
