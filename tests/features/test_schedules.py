@@ -25,7 +25,8 @@ from erelong.adapters import MemoryAdapter
 from erelong.engine import pauses
 from erelong.execution import registry
 from erelong.features.schedules import feature
-from erelong.store import backend
+from erelong.features.schedules.firing import Origin
+from erelong.store import backend, ledger
 from erelong.testing import local_stack
 from erelong.util import clock
 from terminal import Terminal
@@ -135,7 +136,7 @@ def test_after_an_outage_only_the_latest_tick_runs_and_a_repeat_runs_nothing(job
 
 @pytest.mark.parametrize("after", [False, True])
 def test_a_tick_is_one_job_whichever_write_fails(stack, faults, after):
-    for user, part in enumerate(('"schedule_revision"', '"expression"')):
+    for user, part in enumerate(('"_schedule_revision"', '"expression"')):
         schedule(str(user), Digest(user=user), NINE)
         faults.fail("PutItem", times=4, after=after, when=lambda c, p=part: p in str(c.params))
         stack.travel(DAY)
@@ -307,3 +308,23 @@ def test_over_http_and_in_the_cli(stack):
     assert [call(method).status for method in ("DELETE", "DELETE", "GET")] == [200, 404, 404]
     terminal("unschedule", "z/ü")
     assert "no schedule" in terminal("unschedule", "z/ü", code=1).output
+
+
+def test_saving_a_schedule_again_after_its_last_tick_keeps_that_ticks_job(stack):
+    stack.poller("default").enabled = False
+    for user, key in enumerate(("same", "edited")):
+        schedule(key, Digest(user=user), HOURLY, until=START + HOUR)
+    stack.travel(timedelta(minutes=40))
+    for user, key in ((0, "same"), (10, "edited")):
+        assert schedule(key, Digest(user=user), HOURLY, until=START + HOUR).next_at is None
+    stack.poller("default").enabled = True
+    stack.travel(HOUR)
+    assert hours() == [(0, 1)]
+
+
+def test_a_ticks_job_needs_no_more_writes_than_any_other(jobs):
+    schedule("a", Digest(user=1), HOURLY)
+    plain = Digest(user=2).enqueue(idempotency_key="k")
+    jobs.perform_enqueued(within=HOUR)
+    [tick] = [one for one in backend.current().table.records() if Origin.of(one).schedule]
+    assert tick.version == ledger.record(plain.id).version

@@ -53,11 +53,10 @@ class Schedules(Feature):
         if not record.extra or record.started_at or record.redriven_at:
             return record
         origin = Origin.of(record)
-        if not origin.schedule or (origin.schedule_shares and record.adopted):
+        if not origin.schedule or (origin.shared and record.adopted):
             return record
-        if (
-            schedule := stored.get(origin.schedule)
-        ) and schedule.revision == origin.schedule_revision:
+        schedule = stored.get(origin.schedule)
+        if schedule and schedule.revision == origin.revision:
             return record
         next_step.take(ledger.swap(record, transitions.cancelled(record, clock.now())))
         return None

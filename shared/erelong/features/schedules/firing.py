@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Sequence
 
+import msgspec
+
 from erelong.engine.enqueue import drafts
 from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import current, registry
@@ -21,11 +23,12 @@ class ScheduleFailed(ErelongError):
 
 
 class Origin(Extension, frozen=True):
-    """Which schedule made a job."""
+    """Which schedule made a job. It is only data, so the job needs no clean-up for it."""
 
-    schedule: str = ""
-    schedule_revision: str = ""
-    schedule_shares: bool = False  # other enqueues may have matched the job, and count on it
+    schedule: str = msgspec.field(default="", name="_schedule")
+    revision: str = msgspec.field(default="", name="_schedule_revision")
+    # It has a unique key, so other enqueues may have matched the job and count on it.
+    shared: bool = msgspec.field(default=False, name="_schedule_shared")
 
 
 def fire(names: Sequence[str]) -> None:
@@ -87,9 +90,7 @@ def _draft(schedule: StoredSchedule, now: int) -> Draft | None:
     if draft is None:
         return None
     record = draft.record.but(
-        id=ids.derived(
-            "schedule", schedule.revision, str(tick)
-        ),  # the same if the class is renamed
+        id=ids.derived("schedule", schedule.revision, str(tick)),  # even if the class is renamed
         sensitive=tuple(dict.fromkeys((*draft.record.sensitive, *schedule.sensitive))),
     )
     return draft.but(record=Origin(schedule.name, schedule.revision, bool(draft.key)).on(record))

@@ -37,6 +37,7 @@ class StoredSchedule(Document, frozen=True, kw_only=True):
     class_queue: str = ""  # these two are for a consumer that lacks the class
     max_attempts: int = 0
 
+    ended_as: str = ""  # its `digest`, once it has ended and those fields are dropped
     revision: str = ""  # new with each edit, and empty once the schedule is removed
     last: int = 0  # every tick up to this time has been dealt with
     next_at: int = 0  # zero once it has ended
@@ -48,14 +49,18 @@ class StoredSchedule(Document, frozen=True, kw_only=True):
     def cron(self) -> Cron:
         return _cron(self.expression, self.tz)
 
-    def asks_for(self) -> tuple[object, ...]:
-        return self.job, self.data, self.expression, self.tz, self.until, self.queue, self.tags
+    def digest(self) -> str:
+        """Of what was asked for."""
+        asked = self.job, self.data, self.expression, self.tz, self.until, self.queue, self.tags
+        return self.ended_as or ids.derived(msgspec.json.encode(asked).decode())
 
     def caught_up(self, now: int) -> "StoredSchedule":
         following = next(self.cron.after(now), 0)
         if following and not 0 < self.until < following:
             return self.but(last=now, next_at=following)
-        return StoredSchedule(name=self.name, revision=self.revision, last=now)
+        return StoredSchedule(
+            name=self.name, ended_as=self.digest(), revision=self.revision, last=now
+        )
 
     def listing(self) -> tuple[Lane, int] | None:
         return (Lane.SCHEDULES, self.next_at) if self.next_at else None
@@ -65,11 +70,8 @@ class StoredSchedule(Document, frozen=True, kw_only=True):
 
     def expires_at(self) -> int:
         """One that has ended stays for its last job, which may wait long and then asks for it."""
-        return (
-            0
-            if self.next_at
-            else self.last + (bounds.LONG_RETENTION if self.revision else clock.DAY)
-        )
+        kept_for = bounds.LONG_RETENTION if self.revision else clock.DAY
+        return 0 if self.next_at else self.last + kept_for
 
 
 def key_for(name: str) -> Key:
@@ -90,9 +92,10 @@ def put(wanted: StoredSchedule) -> StoredSchedule:
     revision = ids.random(12)
 
     def edit(old: StoredSchedule | None) -> StoredSchedule:
-        if old and old.asks_for() == wanted.asks_for():
-            same = wanted.but(revision=old.revision, last=old.last, next_at=old.next_at)
-            return old if (old.context, old.sensitive) == (same.context, same.sensitive) else same
+        if old and old.digest() == wanted.digest():
+            if old.ended_as or (old.context, old.sensitive) == (wanted.context, wanted.sensitive):
+                return old
+            return wanted.but(revision=old.revision, last=old.last, next_at=old.next_at)
         # This clock may be behind that of whoever dealt with the last tick.
         return wanted.but(revision=revision).caught_up(max(clock.now(), old.last if old else 0))
 
