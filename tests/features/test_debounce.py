@@ -6,7 +6,8 @@ import pytest
 
 import erelong
 import ordered
-from erelong import Cron, EnqueueError, Fail, Job, Retry, Snooze, enqueue_all
+from erelong import Cron, EnqueueError, Fail, Job, Limit, Retry, Snooze, enqueue_all
+from erelong.engine import pauses
 from erelong.execution.ordering import Debounce, InOrder
 from erelong.store import ledger
 from erelong.util import clock, threads
@@ -268,3 +269,34 @@ def test_a_constant_key_makes_one_run_for_the_whole_class(world):
         rebuild.enqueue(revision)
     world.run(60)
     assert ran == [2]
+
+
+def test_a_class_deadline_counts_from_the_latest_enqueue(world):
+    class Prompt(Base, debounce=Debounce(30, key="doc"), deadline=60): ...
+
+    during[0] = raising(Retry(after=500))
+    first = Prompt(n=0).enqueue()
+    world.run(520)
+    assert Prompt(n=1).enqueue() == first
+    world.run(30)
+    assert seen() == [0, 1]
+
+
+def test_a_job_that_was_woken_for_a_slot_is_not_put_off_while_others_wait(world):
+    class Single(Base, debounce=Debounce(30, key="doc"), concurrency=Limit(1)): ...
+
+    def line_up():
+        for doc in "bc":
+            Single(doc=doc).enqueue()
+            world.shift(30)
+            while delivery := world.adapter.transport.take(clock.now()):
+                world.adapter.deliver(delivery)
+        pauses.mark("default")  # so this thread wakes the next job, and does not run it
+
+    during[9] = line_up
+    Single(n=9).enqueue()
+    world.shift(30)
+    world.adapter.deliver(world.adapter.transport.take(clock.now()))
+    Single(n=1, doc="b").enqueue()
+    world.run()
+    assert runs == [("a", 9), ("b", 1), ("c", 0)]

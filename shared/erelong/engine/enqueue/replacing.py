@@ -42,7 +42,10 @@ def store(receipt: Receipt, key: SharedKey, attach: Callable[[], None]) -> None:
 def _replaced(earlier: Record, new: Record, due: int) -> Record:
     """It is never made earlier, so its message comes in time and is sent on for the rest."""
     record = earlier.but(adopted=True, **{name: getattr(new, name) for name in _REPLACED})
-    if earlier.blocked or due <= earlier.available_at:
+    # The class's deadline counts from this, and must not cut off the later enqueue's run.
+    record = record.but(scheduled_for=max(earlier.scheduled_for, new.enqueued_at))
+    woken = earlier.state is State.QUEUED  # perhaps for a free slot, which it must not leave idle
+    if earlier.blocked or woken or due <= earlier.available_at:
         return record
     if earlier.started_at:
         return record.but(available_at=due)
