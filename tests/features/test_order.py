@@ -407,3 +407,44 @@ def test_a_jobs_requests_do_not_grow_with_the_number_of_keys(world):
 
     assert requests_for_each_job(10) >= requests_for_each_job(500)
     assert len(runs) == 1020
+
+
+def test_after_a_deploy_a_job_that_comes_due_does_not_overtake_those_yet_to_move(world):
+    old = deployed(order=InOrder("customer"))
+    troubles[0] = [Snooze(60)]
+    enqueue_all([old(n=0), old(n=1), old(n=2).set(delay=30)])
+    world.run()
+    deployed(order=InOrder("customer", group="hooks"))
+    world.run(60)
+    assert seen() == [0, 0, 1, 2]
+
+
+def test_after_a_deploy_no_job_starts_beside_one_that_is_still_running(world):
+    def perform(job):
+        if job.n == 0:
+            deployed(order=InOrder(group="hooks"))
+            world.sweep()
+            while delivery := world.adapter.transport.take(clock.now()):
+                world.adapter.deliver(delivery)
+        Base.perform(job)
+
+    old = type("Changing", (Base,), {"__module__": __name__, "perform": perform}, order=InOrder())
+    enqueue_all(old(n=n) for n in range(3))
+    world.run()
+    assert seen() == [0, 1, 2]
+
+
+def test_a_job_is_woken_if_the_one_that_its_list_matched_ends_meanwhile(world):
+    def run_the_first(name, *arguments):
+        if name == "get" and arguments[0].partition.startswith("order:"):
+            world.before = lambda *call: None
+            world._lock.release()
+            world.run()
+            world._lock.acquire()
+
+    first = Hook(n=0).set(idempotency_key="k")
+    first.enqueue()
+    world.before = run_the_first
+    enqueue_all([first, Hook(n=1)])
+    world.run()
+    assert seen() == [0, 1]

@@ -9,7 +9,7 @@ from erelong.engine.run.admission import Admission
 from erelong.engine.sequences import SequenceFeature
 from erelong.execution.spec import Spec, spec_of
 from erelong.features.order import front, joining, places, repair
-from erelong.features.order.places import KIND
+from erelong.features.order.places import KIND, Place
 from erelong.features.order.turn import Turn
 from erelong.model import transitions
 from erelong.model.errors import ServiceError
@@ -58,18 +58,16 @@ class Order(SequenceFeature):
 
     def admit(self, record: Record, admission: Admission) -> Record | None:
         spec, place = admission.spec, places.place_of(record)
+        ordered = places.order_of(spec)
         if (place.rule if place else "") != places.rule_of(spec):
-            ordered = places.order_of(spec)
+            # Jobs leave their old line from its front, so that they keep their order.
+            if ordered and place and place.token and not _take_turn(record, place, admission):
+                return None
             place = admission.ask(lambda job: places.place_for(spec, job)) if ordered else None
             record = joining.move(record, place)
         elif place and not place.token:
             record = joining.move(record, place)
-        turn = admission.permits.get(KIND)
-        if isinstance(turn, Turn):
-            if turn.offered(record):
-                return record
-            admission.permits.pop(KIND).release()
-        return _take_turn(record, place.line, admission) if place else record
+        return _take_turn(record, place, admission)
 
     def recheck(self, records: Sequence[Record]) -> None:
         by_line = joining.by_line(records)
@@ -115,18 +113,27 @@ def _with_ticket(record: Record) -> Record:
 def _join(name: str, receipts: Sequence[Receipt]) -> None:
     """A job that was matched may be one whose first enqueue died before it joined the line."""
     records = [one.record for one in receipts if one.record.state in WAITING]
+    matched = not all(one.created for one in receipts)
     try:
         if records:
-            joining.join(name, records, again=not all(one.created for one in receipts))
-        if records and places.waits_its_turn(records[0]):  # so no message will look at the line
+            joining.join(name, records, again=matched)
+        # A new job's message looks at the line. A matched job may have ended since it was read.
+        if any(map(places.waits_its_turn, records if matched else records[:1])):
             front.advance(name)
     except ServiceError as error:
         for receipt in receipts:
             receipt.error = error
 
 
-def _take_turn(record: Record, name: str, admission: Admission) -> Record | None:
+def _take_turn(record: Record, place: Place | None, admission: Admission) -> Record | None:
     """If the job is blocked, its `Turn` looks at the line again, so no wake-up is missed."""
+    if isinstance(held := admission.permits.get(KIND), Turn):
+        if held.offered(record):
+            return record
+        admission.permits.pop(KIND).release()
+    if place is None:
+        return record
+    name = place.line
     found = front.read(name, known=record)
     if not found.jobs:  # its enqueue died, or is still under way
         joining.join(name, [record])

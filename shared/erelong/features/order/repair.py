@@ -24,7 +24,8 @@ def recheck(name: str, blocked: Sequence[Record]) -> None:
         joining.join(name, sorted(late, key=places.joined_at), again=True)
     first = [record for _, record in front.advance(name).jobs[:1]]
     if outdated := [record for record in (*first, *blocked) if _is_outdated(record)]:
-        _follow_deploy(name, outdated)
+        if not any(record.state is State.RUNNING for record in first):  # none may start beside it
+            _follow_deploy(name, outdated)
     elif first:
         stuck.break_deadlock(first[0])
         stuck.count_as_lag(blocked, first[0])
