@@ -129,3 +129,12 @@ class Doubles(Job):
 
     def perform(self) -> int:
         return 2 * self.n
+
+
+class Naps(Job):
+    seconds: float
+
+    def perform(self):
+        note("began", "nap")
+        time.sleep(self.seconds)
+        note("ran", "nap")

@@ -22,8 +22,8 @@ def receive(backlog, name, there, now):
     return asked
 
 
-def started(backlog):
-    return [delivery.queue for delivery in iter(backlog.start, None)]
+def started(backlog, now=1.05):
+    return [delivery.queue for delivery in iter(lambda: backlog.start(now), None)]
 
 
 def test_a_lower_queue_is_not_asked_until_the_higher_one_has_run_dry():
@@ -44,7 +44,7 @@ def test_after_a_slow_job_the_higher_queue_is_asked_first_again():
     assert started(backlog) == ["low"]
     assert receive(backlog, "high", 0, now=59) == 0
 
-    backlog.ended(now=60)
+    backlog.ended(began=1, now=60)
 
     assert receive(backlog, "low", 100, now=60) == 0
     assert receive(backlog, "high", 1, now=60) > 0
@@ -55,7 +55,7 @@ def test_a_pool_busy_with_slow_jobs_leaves_messages_for_other_workers():
     backlog = Backlog(["default"], threads=10)
     receive(backlog, "default", 100, now=1)
     for _ in started(backlog):
-        backlog.ended(now=1.05)
+        backlog.ended(began=1, now=1.05)
     receive(backlog, "default", 100, now=1.05)
     assert len(started(backlog)) == 10
 
@@ -66,11 +66,26 @@ def test_quick_jobs_have_a_batch_waiting_and_it_is_given_up_if_they_turn_slow():
     backlog = Backlog(["default"], threads=10)
     receive(backlog, "default", 100, now=1)
     for _ in started(backlog):
-        backlog.ended(now=1.05)
+        backlog.ended(began=1, now=1.05)
 
     assert [receive(backlog, "default", 100, now=1.05) for _ in range(3)] == [10, 10, 0]
-    assert len(started(backlog)) == 10
-    assert [len(list(backlog.unwanted(now))) for now in (2, 4)] == [0, 10]
+    assert len(started(backlog)) == 11
+    assert [len(list(backlog.unwanted(now))) for now in (2, 4)] == [0, 9]
+
+
+@pytest.mark.parametrize(("threads", "took", "under_way"), [(4, 0.01, 8), (4, 1, 4), (1, 0.01, 1)])
+def test_only_quick_jobs_on_several_threads_are_claimed_early(threads, took, under_way):
+    backlog = Backlog(["default"], threads)
+    for _ in range(100):
+        receive(backlog, "default", 1, now=2)
+        backlog.queues[0].deep = True
+        assert backlog.start(now=2)
+        backlog.ended(began=2 - took, now=2)
+
+    while receive(backlog, "default", 100, now=2):
+        pass
+
+    assert len(started(backlog, now=2)) == under_way
 
 
 def test_pausing_a_queue_gives_up_its_messages_and_lets_lower_ones_by():

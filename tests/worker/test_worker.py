@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import itertools
 import os
 import signal
 import sys
@@ -106,6 +107,18 @@ def test_jobs_run_once_each_and_their_deletes_are_batched(site, app, faults):
     assert slow_one.status().state == "running"
     assert faults.count("DeleteMessage") == 0
     assert faults.count("DeleteMessageBatch") < 40
+
+
+@slow
+def test_no_more_jobs_run_at_once_than_threads_when_quick_jobs_turn_slow(site, app):
+    jobs = enqueue_all([app.Naps(seconds=one) for one in [0.01] * 60 + [1] * 8])
+
+    site.work("--threads", 4)
+
+    assert {becomes(job, "succeeded").attempts for job in jobs} == {1}
+    lines = (site.folder / "events").read_text().splitlines()
+    assert len(lines) == 2 * len(jobs)
+    assert max(itertools.accumulate(1 if "began" in line else -1 for line in lines)) == 4
 
 
 @slow

@@ -8,6 +8,7 @@ from erelong.model.ports import Delivery
 
 _BATCH = 10
 _LOOK_AHEAD = 0.25  # seconds of work to fetch early. Slow jobs are left for other workers
+_LEDGER_TIME = 0.04  # seconds that a job's claim and its outcome take, with some to spare
 _LONGEST_WAIT = 2.0  # seconds that a message may wait here for a thread
 
 
@@ -24,9 +25,12 @@ class Queue:
 class Backlog:
     def __init__(self, names: Sequence[str], threads: int) -> None:
         self.queues = [Queue(name) for name in names]
-        self.running = 0
+        self.running = 0  # deliveries, whether they are in a job's code or writing to the ledger
         self._threads = threads
         self._ended: deque[float] = deque(maxlen=threads)
+        # With one thread, a crash is charged to whichever job is claimed, so none is claimed early.
+        most = int(threads * _LOOK_AHEAD / _LEDGER_TIME) + 1 if threads > 1 else 0
+        self._quick: deque[float] = deque(maxlen=most)
 
     def wanted(self, queue: Queue, now: float) -> int:
         """How many to receive from `queue` now."""
@@ -34,10 +38,8 @@ class Backlog:
             queue.deep = True
         if queue.paused or (queue.asked and not queue.deep):  # one long poll is enough
             return 0
-        while self._ended and self._ended[0] < now - _LOOK_AHEAD:
-            self._ended.popleft()
-        spare = len(self._ended)
-        room = self._threads + spare - self.running - queue.asked
+        spare = _recent(self._ended, now)
+        room = self._width(now) + spare - self.running - queue.asked
         for ahead in self._open():
             room -= len(ahead.waiting)
             if ahead is queue:
@@ -49,16 +51,18 @@ class Backlog:
         queue.deep, queue.seen_at = len(got) == asked, now
         queue.waiting.extend((now, delivery) for delivery in got)
 
-    def start(self) -> Delivery | None:
-        for queue in self._open() if self.running < self._threads else ():
+    def start(self, now: float) -> Delivery | None:
+        for queue in self._open() if self.running < self._width(now) else ():
             if queue.waiting:
                 self.running += 1
                 return queue.waiting.popleft()[1]
         return None
 
-    def ended(self, now: float) -> None:
+    def ended(self, began: float, now: float) -> None:
         self.running -= 1
         self._ended.append(now)
+        if now - began < _LOOK_AHEAD:
+            self._quick.append(now)
 
     def pause(self, names: Collection[str]) -> None:
         for queue in self.queues:
@@ -70,6 +74,10 @@ class Backlog:
             while queue.waiting and (queue.paused or now - queue.waiting[0][0] > _LONGEST_WAIT):
                 yield queue.waiting.popleft()[1]
 
+    def _width(self, now: float) -> int:
+        """The threads, and as many more deliveries as quick jobs keep busy with the ledger."""
+        return self._threads + int(_recent(self._quick, now) * _LEDGER_TIME / _LOOK_AHEAD)
+
     def _open(self) -> Iterator[Queue]:
         """By priority, down to the first queue that has more to give."""
         for queue in self.queues:
@@ -77,3 +85,9 @@ class Backlog:
                 yield queue
                 if queue.deep:
                     return
+
+
+def _recent(times: deque[float], now: float) -> int:
+    while times and times[0] < now - _LOOK_AHEAD:
+        times.popleft()
+    return len(times)

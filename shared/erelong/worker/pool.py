@@ -15,6 +15,7 @@ from erelong.util import threads
 from erelong.worker.backlog import Backlog, Queue
 from erelong.worker.messages import Messages
 from erelong.worker.resident import TICK
+from erelong.worker.room import Threads
 from erelong.worker.settings import Settings
 
 # Seconds. A poll that is abandoned would swallow a message, so stopping waits for the last ones.
@@ -33,6 +34,7 @@ class Pool:
     ) -> None:
         self._host, self._run_alone = host, run_alone
         self._alone = settings.threads == 1
+        self._room = host.room = Threads(settings.threads, lambda: self.closing)
         self._backlog = Backlog(queues, settings.threads)
         self._backlog.pause(pauses.paused())
         self._messages = Messages(settings.lease)
@@ -71,8 +73,8 @@ class Pool:
         backlog, now = self._backlog, time.monotonic()
         if self.closing:
             backlog.pause([queue.name for queue in backlog.queues])
-        while delivery := backlog.start():
-            threads.spawn(partial(self._deliver, delivery))
+        while delivery := backlog.start(now):
+            threads.spawn(partial(self._deliver, delivery, now))
         for delivery in backlog.unwanted(now):
             self._messages.settle(delivery, Verdict(again_in=0))
         for queue in backlog.queues:
@@ -81,18 +83,27 @@ class Pool:
                 # While a queue is deep those below it wait, so it must find out at once if not.
                 threads.spawn(partial(self._receive, queue, most, 0 if queue.deep else _LONG_POLL))
 
-    def _deliver(self, delivery: Delivery) -> None:
+    def _deliver(self, delivery: Delivery, began: float) -> None:
         try:
             verdict = consume.deliver(delivery, self._host, alone=self._alone)
             if verdict.needs_isolation:
-                verdict = consume.guarded(delivery, partial(self._run_alone, delivery))
+                verdict = consume.guarded(delivery, partial(self._isolate, delivery))
         except BaseException:  # as SystemExit from a limit's key function: the thread must be freed
             telemetry.handed_back(delivery)
             verdict = Verdict(again_in=_LONGEST_BACKOFF)
         self._messages.settle(delivery, verdict)
         with self._lock:
-            self._backlog.ended(time.monotonic())
+            self._backlog.ended(began, time.monotonic())
             self._advance()
+
+    def _isolate(self, delivery: Delivery) -> Verdict:
+        """The job runs in another process, but is one of this pool's jobs at once."""
+        if not self._room.enter():
+            return Verdict(again_in=0)
+        try:
+            return self._run_alone(delivery)
+        finally:
+            self._room.leave()
 
     def _receive(self, queue: Queue, most: int, wait: int) -> None:
         deliveries = []

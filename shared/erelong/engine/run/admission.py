@@ -56,7 +56,7 @@ class Admission:
         self.host, self.alone = host, alone
         self.permits: dict[str, Permit] = {}  # by the feature that gave each
         self.error: BaseException | None = None  # from a key function: the attempt fails with it
-        self._kept = False
+        self._kept = self._in_room = False
 
     def admit(self, record: Record, spec: Spec, payload: bytes) -> Record | None:
         """The record to claim, or None if the job is now blocked."""
@@ -93,6 +93,18 @@ class Admission:
         if not callable(count := limit.count):
             return count
         return self.ask(lambda job: limit.checked(awaiting.call(count, job)))
+
+    def enter_room(self) -> bool:
+        """Whether the host lets this thread run a job's code."""
+        if self.host.room and not self._in_room:
+            self._in_room = self.host.room.enter()
+            return self._in_room
+        return True
+
+    def leave_room(self) -> None:
+        if self.host.room and self._in_room and not self._kept:
+            self._in_room = False
+            self.host.room.leave()
 
     def time_needed(self, spec: Spec) -> float:
         return spec.timeout / clock.SECOND or self.host.usual_time

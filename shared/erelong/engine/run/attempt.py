@@ -91,6 +91,8 @@ def run(claim: Claim, spec: Spec, payload: bytes, host: Host) -> None:
         call = host.run(spec, lambda: _perform(claim, spec, payload))
         reporter.stop()
         claim.overran, timeout = call in host.overran, None
+        if not (claim.overran or claim.admission.permits):  # a permit may bring another job
+            claim.admission.leave_room()
         try:
             try:
                 outcome = call.result()

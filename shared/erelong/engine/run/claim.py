@@ -2,7 +2,7 @@
 
 import math
 
-from erelong.engine import next_step, telemetry, wakeups
+from erelong.engine import extensions, next_step, telemetry, wakeups
 from erelong.engine.run import attempt
 from erelong.engine.run.admission import Admission
 from erelong.engine.run.host import Host
@@ -35,6 +35,8 @@ def start(record: Record, admission: Admission) -> None:
     except Exception:
         admission.release()
         raise
+    finally:
+        admission.leave_room()
     admission.release()  # not after a BaseException, which stands for the end of the process
 
 
@@ -43,6 +45,8 @@ def _start(record: Record, admission: Admission) -> None:
     if spec is None:
         return _await_class(record)
     record = _with_class_options(record, spec)
+    if host.room and _must_start_at_once(record, spec) and not admission.enter_room():
+        return wakeups.send([record])
     if refusal := _refusal(record, spec, host):
         return _end_unrun(record, refusal)
     if not (admission.permits or admission.has_time_for(spec)):  # `next_job` has checked already
@@ -56,12 +60,18 @@ def _start(record: Record, admission: Admission) -> None:
     if admitted := admission.admit(record, spec, payload):
         claim = attempt.Claim(_claim(admitted, host, admission.alone), admission)
         # Getting here can be slow. The tenth to spare lets the longest timeout start at all.
-        if admission.error or host.time_left() >= 0.9 * admission.time_needed(spec):
+        in_time = admission.error or host.time_left() >= 0.9 * admission.time_needed(spec)
+        if in_time and admission.enter_room():
             attempt.run(claim, spec, payload, host)
         else:
             claim.edit(lambda latest: transitions.unclaimed(latest, clock.now()))
             next_step.take(claim.record)
     return None
+
+
+def _must_start_at_once(record: Record, spec: Spec) -> bool:
+    """A wait after its claim would leave a slot idle, bunch a rate's starts or pass a deadline."""
+    return bool(spec.deadline_of(record)) or any(one.gates(spec) for one in extensions.features)
 
 
 def _claim(record: Record, host: Host, alone: bool) -> Record:

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from erelong.execution import timeouts
 from erelong.execution.spec import Spec
@@ -27,6 +27,15 @@ def prefers_main_thread(spec: Spec | None) -> bool:
     return not inspect.iscoroutinefunction(getattr(spec.cls, "perform", None))
 
 
+class Room(Protocol):
+    """A bound on the jobs that are inside their own code at once."""
+
+    def enter(self) -> bool:
+        """Waits a moment at most. Returns False if there is still no room."""
+
+    def leave(self) -> None: ...
+
+
 class Host:
     """A host with no time limit of its own."""
 
@@ -37,6 +46,7 @@ class Host:
     one_at_a_time = False  # every job runs on the main thread
     turns_waiting = False  # messages of its batch wait for the running jobs to end
     shares_process = False  # with a test or `erelong dev`, which must live on
+    room: Room | None = None  # needed only if it has more deliveries under way than jobs may run
 
     def __init__(self) -> None:
         self.claims: set[Any] = set()  # the `attempt.Claim`s whose jobs are running
