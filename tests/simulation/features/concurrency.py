@@ -18,8 +18,21 @@ class Import(Plain, concurrency=Limit(3, group="database"), queue="low"): ...
 class Export(Plain, concurrency=Limit(3, group="database"), queue="high"): ...
 
 
+def by_plan(job):
+    return {"a": 1, "b": 3}[job.key]
+
+
+class Planned(Plain, concurrency=Limit(by_plan, key="key")): ...
+
+
 def backlog(producers, at):
-    producers.backlog(at, producers.random.choice(([Limited], [Wide], [Import, Export])))
+    choices = ([Limited], [Wide], [Planned], [Import, Export])
+    producers.backlog(at, producers.random.choice(choices))
+
+
+def count_for(rule, job):
+    """Of a `Limit` or a `Rate`."""
+    return rule.count(job) if callable(rule.count) else rule.count
 
 
 def concurrency(world):
@@ -27,7 +40,8 @@ def concurrency(world):
     for run in world.journal.runs:
         if name := _name(run.job):
             rivals = [other for other in run.beside if _name(other.job) == name]
-            if len(rivals) >= max(one.job._spec.concurrency.count for one in (run, *rivals)):
+            counts = [count_for(one.job._spec.concurrency, one.job) for one in (run, *rivals)]
+            if len(rivals) >= max(counts):
                 yield f"{run.id} ran beside {[other.id for other in rivals]}"
 
 
@@ -55,7 +69,7 @@ def ignore_changed_limits(patch):
 
 
 FEATURE = Feature(
-    kinds=(Limited, Wide, Import, Export),
+    kinds=(Limited, Wide, Planned, Import, Export),
     ways=(backlog,),
     variants={
         Limited: [
@@ -66,6 +80,11 @@ FEATURE = Feature(
             REMOVED,
         ],
         Wide: [{"concurrency": Limit(count)} for count in (1, 2, 12)],
+        Planned: [
+            {"concurrency": Limit(2, key="key")},
+            {"concurrency": Limit(lambda job: 4 - by_plan(job), key="key")},
+            {"concurrency": Limit(lambda job: 1 + job.number % 3, key="key")},
+        ],
         Export: [
             {"concurrency": Limit(1, group="database")},
             {"concurrency": Limit(3, group="db")},

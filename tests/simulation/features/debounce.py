@@ -2,6 +2,7 @@
 
 from erelong.engine.enqueue import replacing
 from erelong.execution.ordering import Debounce
+from erelong.features.debounce import key
 from erelong.model.states import State
 from erelong.util.clock import MINUTE, SECOND
 from simulation.feature import Feature
@@ -15,11 +16,7 @@ class Debounced(Plain, debounce=Debounce(2, key="key", max_wait=10), timeout=8):
 def burst(producers, at):
     tickets = [producers.ticket(Debounced) for _ in range(producers.random.randint(2, 15))]
     for ticket in tickets:
-        ticket.options.pop("delay", None)
-        ticket.options.pop("tags", None)
-        # Tickets share a job, so an operator may cancel it on another's account.
-        ticket.one_job, ticket.may_cancel = False, True
-        ticket.due = 0  # the job that takes it may be due already, by any clock
+        _share_a_job(ticket)
     longest = producers.random.choice((SECOND, 5 * SECOND, MINUTE))
 
     def enqueue():
@@ -28,6 +25,32 @@ def burst(producers, at):
             producers.kernel.block(producers.kernel.between(1000, longest))
 
     producers.start(at, enqueue)
+
+
+def during_a_run(producers, at):
+    """The last enqueue of a key comes while its job runs, so no later one can make up for it."""
+    first, last = (producers.ticket(Debounced, ["succeed"]) for _ in range(2))
+    for ticket in (first, last):
+        _share_a_job(ticket)
+        ticket.arguments["key"] = f"only {first.arguments['number']}"
+
+    def enqueue():
+        producers.submit([first])
+        for _ in range(100):
+            if first.runs:
+                break
+            producers.kernel.block(SECOND // 10)
+        producers.submit([last])
+
+    producers.start(at, enqueue)
+
+
+def _share_a_job(ticket):
+    ticket.options.pop("delay", None)
+    ticket.options.pop("tags", None)
+    # Tickets share a job, so an operator may cancel it on another's account.
+    ticket.one_job, ticket.may_cancel = False, True
+    ticket.due = 0  # the job that takes it may be due already, by any clock
 
 
 def fresh(world):
@@ -73,10 +96,15 @@ def keep_the_first_arguments(patch):
     patch.setattr(replacing, "_REPLACED", ())
 
 
+def replace_a_running_jobs_arguments(patch):
+    is_open = key._is_open
+    patch.setattr(key, "_is_open", lambda record: record.state is State.RUNNING or is_open(record))
+
+
 FEATURE = Feature(
-    ways=(burst,),
+    ways=(burst, during_a_run),
     variants={Debounced: [{}, {}, {"debounce": None}]},
     checks=(fresh, apart),
     explains=waits_behind,
-    breakages={keep_the_first_arguments: "fresh"},
+    breakages={keep_the_first_arguments: "fresh", replace_a_running_jobs_arguments: "fresh"},
 )

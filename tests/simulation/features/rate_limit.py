@@ -6,6 +6,7 @@ from erelong import Limit, Rate
 from erelong.features.rate_limit import feature, window
 from erelong.util import clock
 from simulation.feature import Feature
+from simulation.features.concurrency import by_plan, count_for
 from simulation.jobs import Once, Plain
 
 
@@ -21,7 +22,10 @@ class Fast(Plain, rate_limit=Rate(7, per=2)): ...
 class Narrow(Once, concurrency=Limit(1), rate_limit=Rate(5, per=20)): ...
 
 
-_KINDS = (Paced, Slow, Fast, Narrow)
+class Metered(Plain, rate_limit=Rate(by_plan, per=30, key="key")): ...
+
+
+_KINDS = (Paced, Slow, Fast, Narrow, Metered)
 
 
 def backlog(producers, at):
@@ -39,7 +43,7 @@ def rate(world):
                 inside = [r for r in runs if opens <= r.process.began and r.began < closes]
                 rivals = [r.id for r in inside if _key(limit, r) == _key(limit, first)]
                 specs = {release.spec(kind) for release in world.deploys.live(opens, closes)}
-                if len(rivals) > limit.count and len(specs) == 1:
+                if len(rivals) > count_for(limit, first.job) and len(specs) == 1:
                     yield f"{rivals} started in one period"
 
 
@@ -79,7 +83,7 @@ def keep_old_bookings(patch):
 
 
 FEATURE = Feature(
-    kinds=(Paced, Fast, Narrow),
+    kinds=(Paced, Fast, Narrow, Metered),
     ways=(backlog,),
     variants={
         Paced: [{"rate_limit": Rate(1, per=40)}, {"rate_limit": Rate(3, per=40, key="key")}],
@@ -89,6 +93,10 @@ FEATURE = Feature(
             {"name": "Leisurely", "aliases": "Slow"},
         ],
         Fast: [{"rate_limit": Rate(2, per=2)}, {"rate_limit": Rate(11, per=2)}],
+        Metered: [
+            {"rate_limit": Rate(2, per=30, key="key")},
+            {"rate_limit": Rate(lambda job: 4 - by_plan(job), per=30, key="key")},
+        ],
         Narrow: [{"concurrency": None}, {"rate_limit": None}],
     },
     # `Fast` is then split between three windows, as a rate of hundreds a second is.
