@@ -131,7 +131,7 @@ def test_a_batchs_member_takes_at_most_five_requests(aws):
     finally:
         aws.ask("set_latency", 0)
 
-    assert aws.ask("states") == {"succeeded": 200 + 3}
+    assert aws.ask("states")["succeeded"] == 200 + 3
     assert aws.counts()["requests"] <= 5 * 200
 
 

@@ -9,7 +9,7 @@ import erelong
 from erelong import Discard, EnqueueError, Job, batch, chain, current_batch
 from erelong.admin import queries
 from erelong.engine import actions, pauses
-from erelong.features.workflows import planning
+from erelong.features.workflows import planning, tallies
 from erelong.features.workflows.tallies import Place
 from erelong.store import backend, ledger
 
@@ -456,3 +456,19 @@ def test_a_chain_goes_on_after_a_crash_in_a_link_that_had_no_message(stack):
     stack.crash_next_attempt(handle.links[1], when="before")
     stack.travel(timedelta(hours=1))
     assert (ran, handle.status().state) == ([1, 2, 3], "succeeded")
+
+
+def test_each_member_loses_its_arguments_the_usual_time_after_its_own_end(stack, monkeypatch):
+    monkeypatch.setattr(tallies, "FAN_IN", 2)
+    members = [*steps(1, 2), Step(n=3).set(delay=timedelta(days=5))]
+    handle = batch(members, on_success=Report(label="success")).enqueue()
+
+    def with_arguments():
+        return [bytes(queries.find(one.id).data) != b"{}" for one in handle.members()]
+
+    stack.travel(timedelta(days=14))
+    assert with_arguments() == [True, True, True]
+    stack.travel(timedelta(days=2))
+    assert with_arguments() == [False, False, True]
+    stack.travel(timedelta(days=5))
+    assert (with_arguments(), handle.results()) == ([False] * 3, [10, 20, 30])

@@ -1,6 +1,6 @@
 """The next step for a record that nobody is running. It is safe to take twice."""
 
-from erelong.engine import blocking, extensions, trimming, wakeups
+from erelong.engine import blocking, extensions, wakeups
 from erelong.model import messages
 from erelong.model.decide import Decision, decide
 from erelong.model.ports import Outgoing
@@ -35,7 +35,6 @@ def finalize(record: Record, skip: extensions.Feature | None = None) -> None:
             return
         record = cleaned
     _remove_objects(record)
-    trimming.plan(record)
 
     def finalized(latest: Record) -> Record:
         if not latest.needs_cleanup or latest.finished_at != record.finished_at:

@@ -17,16 +17,25 @@ class Trim(attachments.Attachment, frozen=True, kw_only=True):
 
     def check(self) -> None:
         if record := ledger.record(self.job_id):
-            ledger.update(record, _trimmed)
-            if record.keeps_blob and _is_kept_long(record):
-                backend.current().blobs.delete(record.blob)
+            _trim(record)
         self.discard()
 
 
 def plan(record: Record) -> None:
-    """Call it in the job's clean-up, once the features have said how long the record lasts."""
+    """Call it in the job's clean-up, once the record says how long it lasts."""
     if _needs_it(record):
         ledger.overwrite([Trim(job_id=record.id, check_at=_usual_end(record))])
+
+
+def trim_if_due(record: Record) -> int:
+    """For a feature that has one row for many records. Returns when to call again, or zero."""
+    if record.needs_cleanup:  # which has yet to say how long it lasts
+        return max(_usual_end(record), clock.now() + attachments.FIRST_CHECK)
+    if _needs_it(record):
+        if clock.now() < _usual_end(record):
+            return _usual_end(record)
+        _trim(record)
+    return 0
 
 
 def is_done(record: Record) -> bool:
@@ -48,6 +57,12 @@ def _usual_time() -> int:
 
 def _usual_end(record: Record) -> int:
     return record.finished_at + _usual_time()
+
+
+def _trim(record: Record) -> None:
+    ledger.update(record, _trimmed)
+    if record.keeps_blob and _is_kept_long(record):
+        backend.current().blobs.delete(record.blob)
 
 
 def _trimmed(record: Record) -> Record:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from erelong.engine import trimming
 from erelong.engine.extensions import Feature
 from erelong.engine.run.attempt import Claim
 from erelong.execution import groups
@@ -78,8 +79,12 @@ class Steps(Feature):
         if not Family.of(record).parent:
             return record
         children.on_end(record)
+        if record.deleted:
+            return record
         # Its parent may be waiting for other children, or be dead, long after it has finished.
-        return record if record.deleted else record.but(kept_for=bounds.LONG_RETENTION)
+        kept = record.but(kept_for=bounds.LONG_RETENTION)
+        trimming.plan(kept)
+        return kept
 
 
 def _on_error(own: journal.Journal, error: BaseException) -> None:

@@ -15,9 +15,10 @@ from erelong.engine.dependents import Cause
 from erelong.features.workflows import successors, tallies
 from erelong.features.workflows.links import Links, is_held
 from erelong.features.workflows.tallies import Place, Standing, Tally
+from erelong.features.workflows.tallies import member_id as member_id
 from erelong.model.record import Record
 from erelong.model.states import FINISHED, State
-from erelong.store import coalescing, ledger
+from erelong.store import backend, coalescing, ledger
 from erelong.util import clock, threads
 
 _PAGE = 500  # members for each message, so that no invocation runs out of time
@@ -29,10 +30,6 @@ class Progress(NamedTuple):
     dead: int  # died, and has not succeeded since
     stopped: int  # cancelled, discarded or deleted
     pending: int
-
-
-def member_id(batch: str, index: int) -> str:
-    return f"{batch}-{index}"
 
 
 def start_id(batch: str) -> str:
@@ -93,9 +90,12 @@ def count(member: Record) -> None:
     finished, succeeded = member.state in FINISHED, member.state is State.SUCCEEDED
     standing: Standing | None = Standing(succeeded, finished and not succeeded, finished)
     place = Place(0, position.index, size)
+    trim_at = (
+        member.finished_at + backend.current().retention if finished and position.awaited else 0
+    )
     while standing and (place.level == 0 or place.width > 1):
-        standing = _tally(batch, place, standing).standing(place.all_bits)
-        place = place.parent
+        standing = _tally(batch, place, standing, trim_at).standing(place.all_bits)
+        place, trim_at = place.parent, 0
     if standing:
         _conclude(batch, size, standing, begun=not is_held(member))
 
@@ -120,13 +120,15 @@ def dead_members(nodes: Sequence[Tally], size: int) -> Iterator[str]:
         yield from (member_id(node.batch, bit * width + node.number) for bit in bits)
 
 
-def _tally(batch: str, place: Place, standing: Standing) -> Tally:
+def _tally(batch: str, place: Place, standing: Standing, trim_at: int) -> Tally:
     """The node just after this count. Of members that share a write, only the last completes it."""
     counted = empty = Tally(batch=batch, level=place.parent.level, number=place.parent.number)
 
     def edit(node: Tally | None) -> Tally:
         nonlocal counted
         counted = (node or empty).counting(place.bit, standing)
+        if trim_at and counted is not node:
+            counted = counted.trimming_by(trim_at, place.parent.width)
         return counted
 
     coalescing.change(Tally, empty.key(), edit, only_grows=True)

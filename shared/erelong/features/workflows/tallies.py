@@ -1,10 +1,14 @@
 """Counting a batch's members in a tree, so that no item takes more than about 100 writes."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from erelong.engine import attachments, trimming
 from erelong.model import bounds
-from erelong.model.document import Document, Key
+from erelong.model.document import Key
+from erelong.store import ledger
+from erelong.util import clock, threads
 
 FAN_IN = 100
 _TOGETHER = 10  # the messages of one invocation
@@ -42,6 +46,10 @@ class Place(NamedTuple):
         return (1 << len(range(parent.number, self.width, parent.width))) - 1
 
 
+def member_id(batch: str, index: int) -> str:
+    return f"{batch}-{index}"
+
+
 def by_node(members: range, size: int) -> list[int]:
     """In the order to wake them: those that run together share a node, and so share its writes."""
     nodes = Place(0, 0, size or 1).parent.width
@@ -60,9 +68,16 @@ def levels(batch: str, size: int) -> Iterator[list[Key]]:
         yield [node_key(batch, place.level, number) for number in range(place.width)]
 
 
-class Tally(Document, frozen=True, kw_only=True):
-    """A node. Each number has a bit for each child, so counting twice changes nothing."""
+class Tally(attachments.Attachment, frozen=True, kw_only=True):
+    """A node. Each number has a bit for each child, so counting twice changes nothing.
 
+    If its members are kept long, it also brings the sweeper to trim them, so they need no row each.
+    """
+
+    prefix = "batch"
+
+    job_id: str = ""
+    width: int = 0  # how many nodes its level has, if its members are to be trimmed
     batch: str
     level: int
     number: int
@@ -86,6 +101,17 @@ class Tally(Document, frozen=True, kw_only=True):
             final=self.final | bit * standing.final,
         )
         return self if counted == self else counted
+
+    def trimming_by(self, moment: int, width: int) -> "Tally":
+        return self if 0 < self.check_at <= moment else self.but(check_at=moment, width=width)
+
+    def check(self) -> None:
+        bits = (bit for bit in range(self.final.bit_length()) if self.final >> bit & 1)
+        members = [member_id(self.batch, bit * self.width + self.number) for bit in bits]
+        times = filter(None, threads.each(trimming.trim_if_due, ledger.records(members)))
+        soonest = min(times, default=0)  # an hour after which its neighbours are due too
+        with contextlib.suppress(ledger.Changed):  # then it is still due at the next tick
+            ledger.swap(self, self.but(check_at=soonest and soonest + clock.HOUR))
 
     def standing(self, all_bits: int) -> Standing | None:
         if self.ended != all_bits:
