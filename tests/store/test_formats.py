@@ -77,6 +77,13 @@ class Daily(Pay, cron=Cron("0 0 * * *")):
     label: str = "cron"
 
 
+class QuickChild(Job):
+    n: int = 1  # small enough to stay in the record, until it is trimmed
+
+    def perform(self) -> None:
+        pass
+
+
 class Child(Job):
     def perform(self) -> Decimal:
         erelong.sleep("rest", 3600)
@@ -90,6 +97,7 @@ class Durable(Job):
             return "a value that the sample keeps in S3"
 
         assert erelong.step("first", first).endswith("S3")
+        erelong.run("quick", QuickChild())
         assert erelong.run("child", Child()) == erelong.wait_for("amount", returns=Decimal)
 
 
