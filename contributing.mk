@@ -25,7 +25,7 @@ test-deploy: .venv-check/installed .venv-sam/installed .venv-emulator/installed
 soak: .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m simulation $(ARGS)
 
-bench: .venv-check/installed
+bench: .venv-check/installed .venv-sam/installed
 	$(CHECK)/python -m benchmarks $(ARGS)
 
 COMPILE = $(CHECK)/uv pip compile --quiet --no-header --no-annotate --universal --python-version

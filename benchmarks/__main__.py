@@ -1,8 +1,8 @@
-"""`python -m benchmarks [ROW ...]` prints the tables of docs/performance.md."""
+"""`python -m benchmarks [--full] [ROW ...]` prints the tables of docs/performance.md."""
 
+import argparse
 import os
 import platform
-import sys
 from itertools import chain
 
 from benchmarks import report
@@ -10,6 +10,7 @@ from benchmarks.rig import rig
 from benchmarks.rows import (
     bill,
     consume,
+    django,
     durable,
     enqueue,
     features,
@@ -26,6 +27,7 @@ TABLES = {
         "single": enqueue.single,
         "warm": consume.warm,
         "cold": consume.cold,
+        "django": django.cold,
         "workers": workers.drain,
         "steps": durable.steps,
     },
@@ -48,19 +50,23 @@ TABLES = {
 }
 
 
-def main(wanted: list[str]) -> None:
+def main() -> None:
     names = [name for rows in TABLES.values() for name in rows]
-    for name in set(wanted).difference(names):
-        sys.exit(f"There is no row {name!r}. The rows are: {', '.join(names)}.")
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: {', '.join(names)}")
+    parser.add_argument("--full", action="store_true", help="the largest sizes, and more rounds")
+    options = parser.parse_args()
+    for name in set(options.rows).difference(names):
+        parser.error(f"There is no row {name!r}. The rows are: {', '.join(names)}.")
     print(
         f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores, "
         f"load average {os.getloadavg()[0]:.2f} at the start.\n"
     )
-    with rig() as ready:
+    with rig(full=options.full) as ready:
         for heading, rows in TABLES.items():
-            if chosen := [run for name, run in rows.items() if name in (wanted or names)]:
+            if chosen := [run for name, run in rows.items() if name in (options.rows or names)]:
                 report.table(heading, chain.from_iterable(run(ready) for run in chosen))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -23,7 +23,10 @@ Entrant = Callable[..., Any]  # takes the name of one of the module's functions,
 
 
 class Rig:
-    def __init__(self, aws: StandIn, folder: Path, cleanup: contextlib.ExitStack) -> None:
+    def __init__(
+        self, aws: StandIn, folder: Path, cleanup: contextlib.ExitStack, *, full: bool
+    ) -> None:
+        self.full = full  # the largest sizes and more rounds, which take twice as long in all
         self.aws, self.folder, self._cleanup = aws, folder, cleanup
         self._entrants: dict[str, Entrant] = {}
 
@@ -89,11 +92,11 @@ class Rig:
 
 
 @contextlib.contextmanager
-def rig() -> Iterator[Rig]:
+def rig(*, full: bool = False) -> Iterator[Rig]:
     with contextlib.ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         aws = cleanup.enter_context(remote.started(LATENCY, certificate.create(folder)))
-        yield Rig(aws, folder, cleanup)
+        yield Rig(aws, folder, cleanup, full=full)
 
 
 def medians(runs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:

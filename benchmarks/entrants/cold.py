@@ -1,4 +1,4 @@
-"""Lambda's runtime, for one invocation. Argument: the handler's module. Input: the messages."""
+"""Lambda's runtime, for one invocation. Argument: the handler's name. Input: the messages."""
 
 import importlib
 import json
@@ -8,8 +8,9 @@ import time
 from benchmarks.entrants import work
 
 messages = json.load(sys.stdin)
+module, _, name = sys.argv[1].rpartition(".")
 began = time.perf_counter()
-answer = importlib.import_module(sys.argv[1]).handler(work.sqs_event(messages), work.Context())
+answer = getattr(importlib.import_module(module), name)(work.sqs_event(messages), work.Context())
 seconds = time.perf_counter() - began
 assert answer == {"batchItemFailures": []}, answer
 assert len(work.done) == len(messages)

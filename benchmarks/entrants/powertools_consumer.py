@@ -1,5 +1,6 @@
 """What Erelong's consumer does, put together from Powertools as its documentation shows."""
 
+from collections.abc import Callable
 from typing import Any
 
 from aws_lambda_powertools import Logger, Metrics
@@ -31,16 +32,31 @@ class Work(BaseModel):
     text: str
 
 
-@idempotent_function(data_keyword_argument="record", config=config, persistence_store=store)
-def perform(record: SQSRecord) -> None:
-    job = Work.model_validate_json(record.body)
-    work(job.number, job.ms)
-    logger.info("attempt", message_id=record.message_id)
-    metrics.add_metric("Succeeded", "Count", 1)
+Perform = Callable[..., None]  # takes `record`
 
 
-@logger.inject_lambda_context
-@metrics.log_metrics
-def handler(event: dict[str, Any], context: Any) -> Any:
-    config.register_lambda_context(context)
-    return process_partial_response(event, perform, processor, context)
+def once(body: Callable[[int, int], None]) -> Perform:
+    @idempotent_function(data_keyword_argument="record", config=config, persistence_store=store)
+    def perform(record: SQSRecord) -> None:
+        job = Work.model_validate_json(record.body)
+        body(job.number, job.ms)
+        logger.info("attempt", message_id=record.message_id)
+        metrics.add_metric("Succeeded", "Count", 1)
+
+    return perform  # type: ignore[no-any-return]
+
+
+def consumer(start: Callable[[dict[str, Any]], Perform]) -> Any:
+    """`start` is given the event, and returns what the processor calls for each record."""
+
+    @logger.inject_lambda_context
+    @metrics.log_metrics
+    def handler(event: dict[str, Any], context: Any) -> Any:
+        config.register_lambda_context(context)
+        return process_partial_response(event, start(event), processor, context)
+
+    return handler
+
+
+perform = once(work)
+handler = consumer(lambda _: perform)

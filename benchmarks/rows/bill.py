@@ -75,7 +75,13 @@ def typical(rig: Rig) -> Iterator[Row]:
     def of_a_million(kind: str, size: int, at_once: int) -> str:
         rig.aws.ask("reset")
         # Delayed jobs share executions, as those of a million a month would.
-        count = _JOBS if kind == "delayed" else 20 if size > 100_000 else 50
+        count = (
+            _JOBS
+            if kind == "delayed"
+            else 20
+            if size > 100_000 or (at_once == 1 and not rig.full)
+            else 50
+        )
         logged = log.stat().st_size
         seconds = entrant("run", kind, size, count, min(at_once, count))
         counts = rig.aws.counts()

@@ -16,20 +16,47 @@ _LAMBDA = {"AWS_LAMBDA_INITIALIZATION_TYPE": "on-demand"}
 
 
 def warm(rig: Rig) -> Iterator[Row]:
-    def run(producer: str, consumer: str, state: str, ms: int) -> float:
+    def run(producer: str, consumer: str, call: str, state: str, ms: int) -> float:
         rig.aws.ask("reset")
-        rig.entrant(producer)("enqueue", 10, ms)
-        seconds: float = rig.entrant(consumer)("batch")
+        with rig.aws.undelayed():
+            rig.entrant(producer)("enqueue", 10, ms)
+        seconds: float = rig.entrant(consumer)(call)
         assert rig.aws.ask("states") == {state: 10}
         return seconds
 
+    powertools = partial(run, "boto3_raw", "powertools_warm")
     for work, ms, target in (("Ten jobs that each block 50 ms", 50, 7), ("Ten empty jobs", 0, 5)):
         runs = {
-            "own": partial(run, "erelong_core", "erelong_core", "succeeded", ms),
-            "peer": partial(run, "boto3_raw", "powertools_warm", "COMPLETED", ms),
+            "own": partial(run, "erelong_core", "erelong_core", "batch", "succeeded", ms),
+            "peer": partial(powertools, "batch", "COMPLETED", ms),
+            "threaded": partial(powertools, "threaded_batch", "COMPLETED", ms),
         }
-        own, peer = medians(runs, 9).values()
+        own, peer, threaded = medians(runs, 9 if rig.full else 5).values()
         yield work, duration(own), "Powertools", duration(peer), *at_least(peer / own, target)
+        pooled = "Powertools, with a pool of ten threads"
+        yield work, duration(own), pooled, duration(threaded), *at_least(threaded / own, None)
+
+
+def start(
+    rig: Rig, producer: str, handler: str, path: str, count: int, more: dict[str, str]
+) -> tuple[float, float]:
+    """The seconds from a cold start until `count` jobs are done, and the peak megabytes."""
+    rig.aws.ask("reset")
+    with rig.aws.undelayed():
+        rig.entrant(producer)("enqueue", count)
+    # As on Lambda: one bare interpreter for all, and code that is read-only.
+    output = subprocess.check_output(
+        [sys.executable, "-S", "-B", "-m", "benchmarks.entrants.cold", handler],
+        input=json.dumps(rig.aws.ask("take", QUEUE, count)).encode(),
+        env=rig.environment(PYTHONPATH=f"{path}:{ROOT}", **_LAMBDA, **more),
+    )
+    assert rig.aws.ask("states") in ({"succeeded": count}, {"COMPLETED": count})
+    seconds, peak = json.loads(output.splitlines()[-1])
+    return seconds, peak
+
+
+def compile_entrants() -> None:
+    subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "benchmarks"], check=True)
 
 
 def cold(rig: Rig) -> Iterator[Row]:
@@ -38,19 +65,10 @@ def cold(rig: Rig) -> Iterator[Row]:
     peaks: dict[str, float] = {}
 
     def run(producer: str, module: str, path: str, count: int, more: dict[str, str]) -> float:
-        rig.aws.ask("reset")
-        rig.entrant(producer)("enqueue", count)
-        # As on Lambda: one bare interpreter for both, and code that is read-only.
-        output = subprocess.check_output(
-            [sys.executable, "-S", "-B", "-m", "benchmarks.entrants.cold", module],
-            input=json.dumps(rig.aws.ask("take", QUEUE, count)).encode(),
-            env=rig.environment(PYTHONPATH=f"{path}:{ROOT}", **_LAMBDA, **more),
-        )
-        assert rig.aws.ask("states") in ({"succeeded": count}, {"COMPLETED": count})
-        seconds, peaks[module] = json.loads(output.splitlines()[-1])
-        return float(seconds)
+        seconds, peaks[module] = start(rig, producer, f"{module}.handler", path, count, more)
+        return seconds
 
-    subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "benchmarks"], check=True)
+    compile_entrants()
     erelong = "erelong_core", "consumer", f"{ROOT / 'functions'}:{rig.layer}"
     powertools = "boto3_raw", "benchmarks.entrants.powertools_consumer", f"{rig.layer}:{libraries}"
     bundle = str(rig.folder / certificate.BUNDLE)
@@ -58,7 +76,8 @@ def cold(rig: Rig) -> Iterator[Row]:
     floor = "boto3_raw", "benchmarks.entrants.botocore_consumer", str(rig.layer)
 
     def compare(entrants: list[tuple[str, str, str]], count: int, more: dict[str, str]) -> Any:
-        return medians({who[1]: partial(run, *who, count, more) for who in entrants}, 11).values()
+        runs = {who[1]: partial(run, *who, count, more) for who in entrants}
+        return medians(runs, 11 if rig.full else 7).values()
 
     own, peer, least = compare([erelong, powertools, floor], 1, {})
     work = "Cold start to first job done"

@@ -22,7 +22,9 @@ def steps(rig: Rig) -> Iterator[Row]:
         began = entrant("steps", 100)
         return float((began[-1] - began[0]) / 100)
 
-    found = medians({"ours": partial(mean, ours), "theirs": partial(mean, theirs)}, 5)
+    found = medians(
+        {"ours": partial(mean, ours), "theirs": partial(mean, theirs)}, 5 if rig.full else 3
+    )
     figures = duration(found["ours"]), _SDK, duration(found["theirs"])
     yield "A step", *figures, *at_least(found["theirs"] / found["ours"], 1.4)
 

@@ -7,7 +7,7 @@ from benchmarks.report import Row, at_least, duration, times, verdict
 from benchmarks.rig import Rig, medians
 
 _JOBS = 2000
-_SAMPLE = 100  # for the peers that send one message a request, and would take 25 s a round
+_SAMPLE = 50  # for the peers that send one message a request, and would take 25 s a round
 
 
 def bulk(rig: Rig) -> Iterator[Row]:
@@ -25,10 +25,10 @@ def bulk(rig: Rig) -> Iterator[Row]:
         "Celery": partial(run, "celery_app", _SAMPLE),
     }
     medians(runs, 1)  # imports and connections
-    found = medians(runs, 5)
+    found = medians(runs, 5 if rig.full else 3)
     own = found.pop("Erelong")
     for peer, seconds in found.items():
-        ratio = at_least(seconds / own, 4 if seconds == min(found.values()) else None)
+        ratio = at_least(seconds / own, 5 if seconds == min(found.values()) else None)
         yield f"`enqueue_all`, {_JOBS:,} jobs", duration(own), peer, duration(seconds), *ratio
 
 

@@ -42,7 +42,7 @@ def large(rig: Rig) -> Iterator[Row]:
         ("batch", "A batch, from enqueue to callback", 100_000, "{} writes to its hottest key"),
         ("generator", "`enqueue_all` of a generator", 1_000_000, "{:.0f} B a job at the peak"),
     ):
-        for count in (most // 10, most):
+        for count in (most // 10, most) if rig.full else (most // 100, most // 10):
             with rig.fresh_entrant("erelong_large") as entrant:
                 seconds, figure = entrant(case, count)
             yield name, f"{count:,}", duration(seconds), result.format(figure)

@@ -45,7 +45,9 @@ def sizes(rig: Rig) -> Iterator[Row]:
 
     for case, (name, count) in _CASES.items():
         shapes = (count, 200), (10 * count, 200), (count, 20_000), (2, 2_000_000)
-        found = medians({str(shape): partial(run, case, *shape) for shape in shapes}, 3)
+        run(case, 2, 20_000)  # imports and connections
+        runs = {str(shape): partial(run, case, *shape) for shape in shapes}
+        found = medians(runs, 3 if rig.full else 1)
         usual, more, *larger = found.values()
         growth = times(more / usual)
         yield name, count, duration(usual), duration(more), growth, *map(duration, larger)

@@ -13,7 +13,6 @@ HEADING = (
 
 _MOST_REQUESTS = 10
 _MOST_UNITS = 500  # half of what a partition takes
-_ROUNDS = 3
 
 
 class Backlog(NamedTuple):
@@ -47,8 +46,8 @@ def _row(rig: Rig, name: str, backlog: Backlog, least_speed: int = 0) -> Row:
     """The round with the median time, but the highest peak of any round."""
     with rig.fresh_entrant("erelong_limits") as entrant:
         entrant("run", "Counted", 20 * backlog.invocations, *backlog[2:])  # imports and connections
-        rounds = [entrant("run", *backlog) for _ in range(_ROUNDS)]
-    found = sorted(rounds, key=lambda one: one["seconds"])[_ROUNDS // 2]
+        rounds = [entrant("run", *backlog) for _ in range(3 if rig.full else 1)]
+    found = sorted(rounds, key=lambda one: one["seconds"])[len(rounds) // 2]
     speed, requests = backlog.count / found["seconds"], found["requests"] / backlog.count
     peak = max(one["peak units"] for one in rounds)
     units = f"{peak:,} ({verdict(f'at most {_MOST_UNITS}', peak <= _MOST_UNITS)})"

@@ -24,17 +24,19 @@ def many_keys(rig: Rig) -> Iterator[Row]:
     """Every key has the same number of jobs, since a long line shares its reads among them."""
     few = _measure(rig, "listed", 20, 10)
     yield _row("10 keys, two jobs each", 20, few)
-    many = _measure(rig, "listed", 20_000, 10_000)
-    name, count, speed, requests, *rest = _row("10,000 keys, two jobs each", 20_000, many)
-    target = verdict("no more than ten", many["requests"] / 20_000 <= few["requests"] / 20)
+    most, singly = (10_000, 500) if rig.full else (1000, 200)
+    many = _measure(rig, "listed", 2 * most, most)
+    name, count, speed, requests, *rest = _row(f"{most:,} keys, two jobs each", 2 * most, many)
+    target = verdict("no more than ten", many["requests"] / most <= few["requests"] / 10)
     yield name, count, speed, f"{requests} ({target})", *rest
-    for keys in (10, 500):
-        found = _measure(rig, "one_by_one", 500, keys)
-        yield _row(f"{keys} keys, an `enqueue` for each job", 500, found)
+    for keys in (10, singly):
+        found = _measure(rig, "one_by_one", singly, keys)
+        yield _row(f"{keys} keys, an `enqueue` for each job", singly, found)
 
 
 def burst(rig: Rig) -> Iterator[Row]:
-    yield _row("A debounced burst, which makes one run", 1000, _measure(rig, "burst", 1000))
+    count = 1000 if rig.full else 200
+    yield _row("A debounced burst, which makes one run", count, _measure(rig, "burst", count))
 
 
 def _measure(rig: Rig, case: str, *counts: int) -> dict[str, float]:

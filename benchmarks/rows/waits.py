@@ -38,7 +38,7 @@ def tomorrow(rig: Rig) -> Iterator[Row]:
 
 def in_memory(rig: Rig) -> Iterator[Row]:
     for name, count, what in (
-        ("failing", 20_000, "that fail through ten attempts"),
+        ("failing", 20_000 if rig.full else 2000, "that fail through ten attempts"),
         ("paced", 10_000, "behind `Rate(100, per=600)`"),
         ("sleeping", 10_000, "that sleep for up to a day"),
     ):

@@ -1,4 +1,4 @@
-"""Resident workers draining a backlog of 50 ms jobs, each started by its own command."""
+"""Resident workers draining a backlog of jobs, each started by its own command."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from benchmarks.report import Row, at_least
 from benchmarks.rig import Rig, medians
 from benchmarks.standin.remote import ROOT
 
-_SECONDS = 3  # of draining, unless the backlog ends sooner
+_SECONDS = 2.5  # of draining, unless the backlog ends sooner
 _PROCESSES, _THREADS = 2, 8
 
 # For each: its producer, its command, and the options that give it the same number of threads.
@@ -36,27 +36,31 @@ _WORKERS = {
 
 
 def drain(rig: Rig) -> Iterator[Row]:
-    cases = (("at its defaults", False, 2), (f"{_PROCESSES * _THREADS} jobs at once", True, None))
-    for name, same, target in cases:
+    cases = (
+        ("at its defaults", 50, False, 3),
+        (f"{_PROCESSES * _THREADS} jobs at once", 50, True, 1.7),
+        ("at its defaults, empty jobs", 0, False, None),
+    )
+    for name, ms, same, target in cases:
         runs = {
-            who: partial(_rate, rig, producer, f"{command} {options}" if same else command)
+            who: partial(_rate, rig, producer, f"{command} {options}" if same else command, ms)
             for who, (producer, command, options) in _WORKERS.items()
         }
-        found = medians(runs, 3)
+        found = medians(runs, 3 if rig.full else 1)
         own = found.pop("Erelong")
         for peer, rate in found.items():
             ratio = at_least(own / rate, target if rate == max(found.values()) else None)
             yield f"`erelong work`, {name}", f"{own:.0f} jobs/s", peer, f"{rate:.0f} jobs/s", *ratio
 
 
-def _rate(rig: Rig, producer: str, command: str) -> float:
+def _rate(rig: Rig, producer: str, command: str, ms: int) -> float:
     """Jobs a second, from the first delivery to a worker that has had time to start."""
     journal, count = rig.folder / "journal", 1000
     journal.write_text("")
     rig.aws.ask("reset")
     rig.aws.ask("hold", True)
     with rig.aws.undelayed():
-        rig.entrant(producer)("enqueue", count, 50)
+        rig.entrant(producer)("enqueue", count, ms)
     with (
         rig.log("workers").open("w") as log,
         subprocess.Popen(
@@ -74,7 +78,8 @@ def _rate(rig: Rig, producer: str, command: str) -> float:
             rig.aws.ask("hold", False)
             _await(rig, "deliveries", worker)
             began = time.time()
-            time.sleep(_SECONDS)
+            while time.time() < began + _SECONDS and journal.read_bytes().count(b"\n") < count:
+                time.sleep(0.1)
             ends = [line.split() for line in journal.read_text().splitlines()]
         finally:
             _stop(worker)
