@@ -17,6 +17,7 @@ QUEUE = "https://sqs.us-east-1.amazonaws.com/123456789012/jobs"
 BINARY = {"trace": {"DataType": "Binary", "BinaryValue": b"\x00\xff"}}
 CALLS = [
     ("dynamodb", "put_item", {"TableName": "ledger", "Item": {**KEY, "expires": {"N": "1"}}}),
+    ("dynamodb", "batch_write_item", {"RequestItems": {"ledger": [{"PutRequest": {"Item": KEY}}]}}),
     ("dynamodb", "get_item", {"TableName": "ledger", "Key": KEY, "ConsistentRead": True}),
     (
         "sqs",

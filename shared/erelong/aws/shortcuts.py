@@ -5,6 +5,7 @@ The requests, their signatures and retries, and the certificate checks stay boto
 
 import contextlib
 import functools
+import json
 import threading
 from typing import Any
 
@@ -18,6 +19,8 @@ def take(client: Any) -> None:
     model = client.meta.service_model
     if model.service_name in _PLAIN_JSON and model.resolved_protocol == "json":
         client.meta.events.register("before-parse", _parse_plainly)
+        client.meta.events.register("before-parameter-build.*.BatchWriteItem", _set_rows_aside)
+        client.meta.events.register("before-call.*.BatchWriteItem", _put_rows_back)
     # If a release of botocore moves these private names, connecting is only slower.
     with contextlib.suppress(AttributeError, KeyError):
         _read_authorities_once(client._endpoint.http_session._manager.connection_pool_kw)
@@ -33,6 +36,16 @@ def _read_authorities_once(pool: dict[str, Any]) -> None:
             read(*places, **named)
 
     context.load_verify_locations = once
+
+
+def _set_rows_aside(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+    """Rows are plain JSON already, and walking the model for each takes half of the call."""
+    context["erelong_rows"] = json.dumps(params).encode()
+    params["RequestItems"] = {table: [] for table in params["RequestItems"]}
+
+
+def _put_rows_back(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+    params["body"] = context.pop("erelong_rows")
 
 
 def _parse_plainly(
