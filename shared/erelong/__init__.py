@@ -1,9 +1,10 @@
 """Background jobs for Python on AWS, with no server."""
 
+import importlib as _importlib
+import typing as _typing
+
 from erelong import adapters as _adapters  # noqa: F401 - registers the test and inline adapters
 from erelong import wiring as _wiring  # noqa: F401 - gives the engine its features
-from erelong.admin.schedules import Schedule
-from erelong.durable import arun, arun_all, run, run_all
 from erelong.enqueueing import EnqueueError, aenqueue_all, enqueue_all
 from erelong.execution.current import (
     CurrentJob,
@@ -28,20 +29,7 @@ from erelong.execution.hooks import rescue_from
 from erelong.execution.judge import JobCrashed, JobTimeout
 from erelong.execution.ordering import Debounce, InOrder
 from erelong.execution.rules import Cron, Limit, Rate, RetryOn
-from erelong.features.steps.cursors import Cursor
-from erelong.features.steps.steps import astep, step
-from erelong.features.steps.waits import await_for, sleep, wait_for
-from erelong.flows import (
-    Batch,
-    BatchHandle,
-    Chain,
-    ChainHandle,
-    batch,
-    chain,
-    current_batch,
-    find_batch,
-)
-from erelong.handle import Handle, Status, find
+from erelong.handle import Handle, find
 from erelong.job import Job
 from erelong.mail import deliver_later, deliver_now
 from erelong.model.directives import (
@@ -68,10 +56,52 @@ from erelong.model.errors import (
 )
 from erelong.model.failure import Failure
 from erelong.model.states import State
-from erelong.operations import cancel_tagged, erase, redrive, signal_tagged, tagged
 from erelong.scheduling import schedule, schedules, unschedule
 from erelong.smoke import probes as _probes  # noqa: F401 - registers the built-in probe jobs
-from erelong.tasks import Task, task
+
+# A plain job needs none of these, so they are kept out of its cold start.
+if _typing.TYPE_CHECKING:
+    from erelong.admin.schedules import Schedule
+    from erelong.admin.views import Status
+    from erelong.durable import arun, arun_all, run, run_all
+    from erelong.features.steps.cursors import Cursor
+    from erelong.features.steps.steps import astep, step
+    from erelong.features.steps.waits import await_for, sleep, wait_for
+    from erelong.flows import (
+        Batch,
+        BatchHandle,
+        Chain,
+        ChainHandle,
+        batch,
+        chain,
+        current_batch,
+        find_batch,
+    )
+    from erelong.operations import cancel_tagged, erase, redrive, signal_tagged, tagged
+    from erelong.tasks import Task, task
+else:
+    _ON_FIRST_USE = {
+        "admin.schedules": "Schedule",
+        "admin.views": "Status",
+        "durable": "arun arun_all run run_all",
+        "features.steps.cursors": "Cursor",
+        "features.steps.steps": "astep step",
+        "features.steps.waits": "await_for sleep wait_for",
+        "flows": "Batch BatchHandle Chain ChainHandle batch chain current_batch find_batch",
+        "operations": "cancel_tagged erase redrive signal_tagged tagged",
+        "tasks": "Task task",
+    }
+
+    def __getattr__(name: str) -> object:
+        for module, names in _ON_FIRST_USE.items():
+            if name in names.split():
+                globals()[name] = getattr(_importlib.import_module(f"erelong.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'erelong' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Batch",

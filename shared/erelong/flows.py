@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from erelong.admin import queries
+from erelong.admin.views import Status
 from erelong.engine.enqueue import options
 from erelong.enqueueing import EnqueueError
 from erelong.execution.current import current_job
@@ -14,7 +15,7 @@ from erelong.features.workflows.batches import Progress
 from erelong.features.workflows.flow_keys import LONE_BATCH, Flow
 from erelong.features.workflows.links import GATE, Links
 from erelong.features.workflows.planning import BatchPlan
-from erelong.handle import Handle, Status
+from erelong.handle import Handle
 from erelong.job import Job
 from erelong.model import bounds, checks
 from erelong.model.errors import ErelongError, InvalidJob, JobNotFound, ResultNotKept, ServiceError

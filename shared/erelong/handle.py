@@ -1,12 +1,9 @@
-"""A handle on an enqueued job."""
+"""A handle on an enqueued job. Most are never used, so `admin` is imported only when needed."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, Protocol
 
-from erelong.admin import queries
-from erelong.admin.views import Status
-from erelong.admin.waiting import Wait
 from erelong.engine import actions, results
 from erelong.execution import registry
 from erelong.execution.spec import Spec
@@ -19,11 +16,11 @@ from erelong.model.record import Record
 from erelong.model.states import State
 from erelong.util import clock, threads
 
-__all__ = ["Handle", "Status", "find"]
-
-
 if TYPE_CHECKING:  # with the default, a bare `Handle` is a whole type in strict mode too
     from typing_extensions import TypeVar
+
+    from erelong.admin.views import Status
+    from erelong.admin.waiting import Wait
 
     R_co = TypeVar("R_co", covariant=True, default=Any)
 else:
@@ -48,9 +45,9 @@ class Handle(Generic[R_co]):
     def __hash__(self) -> int:
         return hash(self.id)
 
-    def status(self) -> Status:
+    def status(self) -> "Status":
         """Raises `JobNotFound` once the record has expired or been deleted."""
-        return Status.of(queries.find(self.id))
+        return _status(_find(self.id))
 
     def result(self, timeout: clock.Duration | None = None) -> R_co:
         """Wait for the job to end, and give what it returned, typed by `perform`'s annotation.
@@ -58,29 +55,29 @@ class Handle(Generic[R_co]):
         Raises `JobFailed` if it is dead, discarded or cancelled, and `TimeoutError` if it has not
         ended in time.
         """
-        return self._result_of(Wait(self.id, timeout).wait())
+        return self._result_of(self._wait(timeout).wait())
 
     async def aresult(self, timeout: clock.Duration | None = None) -> R_co:
         """`result`, without blocking the event loop."""
         import asyncio
 
-        return await asyncio.to_thread(self._result_of, await Wait(self.id, timeout).await_())
+        return await asyncio.to_thread(self._result_of, await self._wait(timeout).await_())
 
     def cancel(self) -> bool:
         """True if the job is not running and now never will. A running one is not retried."""
-        return actions.cancel(queries.find(self.id)).stopped(clock.now())
+        return actions.cancel(_find(self.id)).stopped(clock.now())
 
     def reschedule(
         self, *, delay: clock.Duration | None = None, at: datetime | None = None
     ) -> bool:
         """Move the job to `delay` from now, or to `at`. True if it was still waiting."""
         due = rescheduling.due(delay, at)
-        return not rescheduling.reschedule(queries.find(self.id), due)[1]
+        return not rescheduling.reschedule(_find(self.id), due)[1]
 
     def signal(self, name: str, value: Any = None, *, idempotency_key: str | None = None) -> bool:
         """Give the job a value for its `wait_for(name)`. False if the job has ended."""
         signal = mailbox.Outgoing.of(name, value, idempotency_key)
-        return mailbox.send(queries.find(self.id), signal)
+        return mailbox.send(_find(self.id), signal)
 
     async def asignal(
         self, name: str, value: Any = None, *, idempotency_key: str | None = None
@@ -89,6 +86,11 @@ class Handle(Generic[R_co]):
         import asyncio
 
         return await asyncio.to_thread(self.signal, name, value, idempotency_key=idempotency_key)
+
+    def _wait(self, timeout: clock.Duration | None) -> "Wait":
+        from erelong.admin.waiting import Wait
+
+        return Wait(self.id, timeout)
 
     def _result_of(self, record: Record) -> R_co:
         result: R_co = result_of(record, registry.find(record.job))
@@ -101,7 +103,7 @@ def result_of(record: Record, spec: Spec | None) -> Any:
     Raises `JobFailed` unless it succeeded.
     """
     if record.state is not State.SUCCEEDED:
-        raise JobFailed(Status.of(record))
+        raise JobFailed(_status(record))
     if record.job != GATE:
         return results.typed(record, spec)
     members = (batches.member_id(record.id, index) for index in range(Links.of(record).size))
@@ -109,8 +111,20 @@ def result_of(record: Record, spec: Spec | None) -> Any:
 
 
 def _member_result(job_id: str) -> Any:
-    record = queries.find(job_id)
+    record = _find(job_id)
     return results.typed(record, registry.find(record.job))
+
+
+def _find(job_id: str) -> Record:
+    from erelong.admin import queries
+
+    return queries.find(job_id)
+
+
+def _status(record: Record) -> "Status":
+    from erelong.admin.views import Status
+
+    return Status.of(record)
 
 
 def find(job_id: str) -> Handle:

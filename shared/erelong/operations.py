@@ -8,9 +8,10 @@ from typing import Any
 from erelong.admin import bulk, erasing, queries
 from erelong.admin.erasing import Erased
 from erelong.admin.queries import Filter
+from erelong.admin.views import Status
 from erelong.engine import actions
 from erelong.features.steps import mailbox
-from erelong.handle import Handle, Status
+from erelong.handle import Handle
 from erelong.job import Job
 from erelong.model import bounds, checks
 from erelong.model.errors import InvalidJob, MailboxFull, quoted

@@ -1,11 +1,10 @@
 """Schedules that an application makes, edits and removes while it runs."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from erelong.admin import schedules as views
-from erelong.admin.schedules import Schedule
 from erelong.engine import extensions
 from erelong.engine.enqueue import drafts
 from erelong.execution import current, secrets, stored_secrets
@@ -18,6 +17,9 @@ from erelong.model.errors import InvalidJob, quoted
 from erelong.store import backend
 from erelong.util import clock
 
+if TYPE_CHECKING:  # every consumer loads this module for its job, and few need `admin`
+    from erelong.admin.schedules import Schedule
+
 
 class FireSchedules(Job, name=feature.FIRE, max_attempts=feature.FIRE_ATTEMPTS):
     """Enqueues the jobs of these schedules, if they are due."""
@@ -28,8 +30,10 @@ class FireSchedules(Job, name=feature.FIRE, max_attempts=feature.FIRE_ATTEMPTS):
         firing.fire(self.keys)
 
 
-def schedule(key: str, job: Job, cron: Cron, *, until: datetime | None = None) -> Schedule:
+def schedule(key: str, job: Job, cron: Cron, *, until: datetime | None = None) -> "Schedule":
     """Enqueue `job` at each tick of `cron`, in place of any schedule that has this key."""
+    from erelong.admin import schedules as views
+
     key = views.checked_key(key)
     if not (isinstance(job, Job) and job._runnable):
         raise InvalidJob(
@@ -52,11 +56,15 @@ def schedule(key: str, job: Job, cron: Cron, *, until: datetime | None = None) -
 
 def unschedule(key: str) -> bool:
     """True if there was such a schedule. Its jobs that have not begun are called off."""
+    from erelong.admin import schedules as views
+
     return stored.remove(views.checked_key(key))
 
 
-def schedules(prefix: str = "") -> list[Schedule]:
+def schedules(prefix: str = "") -> list["Schedule"]:
     """The schedules whose keys start with `prefix`, in the order of their keys."""
+    from erelong.admin import schedules as views
+
     page = views.listing(prefix, 1000)
     found = page.schedules
     while page.cursor:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from erelong.admin.views import Status
 from erelong.execution import globalid, registry
 from erelong.execution.arguments import field_of
-from erelong.handle import Status
 from erelong.job import Job
 from erelong.memory.stack import MemoryBlobs
 from erelong.model import checks
