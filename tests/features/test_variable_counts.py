@@ -103,6 +103,20 @@ def test_each_tenant_has_its_own_rate(world):
         assert all(b - a >= 60 for a, b in zip(times, times[count:], strict=False))
 
 
+def test_a_larger_plan_speeds_up_the_jobs_that_have_booked_their_times(world):
+    plans.update(grows=1, stays=1, gone=1)
+    enqueue_all(Call(tenant=name) for name in plans for _ in range(60))
+    world.run(30)
+    plans.update(grows=10)
+    del plans["gone"]
+    world.sweep()
+    plans.update(gone=1)
+    world.run(420)
+    assert Counter(name for name, *_ in starts) == {"grows": 60, "stays": 8, "gone": 8}
+    times = [at for name, _, at in starts if name == "grows"]
+    assert all(b - a >= 60 for a, b in zip(times, times[10:], strict=False))
+
+
 @pytest.mark.parametrize("kind", [Export, Call])
 @pytest.mark.parametrize("count", [0, None, "3", 2.5, KeyError])
 def test_a_bad_count_fails_the_attempt_and_says_why(world, kind, count):

@@ -31,7 +31,12 @@ class Personal(Job, max_attempts=3, backoff=jobs.BACKOFF):
         def work(run):
             run.slow = True
             jobs.take_time(5 * SECOND)
-            erelong.step("look up", lambda: self.person * self.repeats)
+            try:
+                erelong.step("look up", lambda: self.person * self.repeats)
+            except erelong.Fail:
+                if jobs.world.journal.stories[run.id].last.erased:  # with what the step saved
+                    run.end = "die"
+                raise
             jobs.take_time(5 * SECOND)
             if self.ending == "returns":
                 return self.person * self.repeats

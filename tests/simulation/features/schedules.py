@@ -34,7 +34,11 @@ class Digest(Job, concurrency=Limit(1), backoff=jobs.BACKOFF):
     version: int
 
     def perform(self):
-        return jobs.observed(self, Ticket(Digest, {}, []), lambda _: jobs.take_time(20 * SECOND))
+        def work(run):
+            run.slow = True  # it can take most of a short invocation
+            jobs.take_time(20 * SECOND)
+
+        return jobs.observed(self, Ticket(Digest, {}, []), work)
 
 
 class Fire(Job, name=feature.FIRE, max_attempts=feature.FIRE_ATTEMPTS, backoff=jobs.BACKOFF):

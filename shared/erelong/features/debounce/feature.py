@@ -26,7 +26,8 @@ from erelong.util import clock
 _CARRIED = ("foreign", "max_attempts", "sensitive", "alert", "context")
 _REFUSED = {
     "delay": "which sets the job's time itself",
-    "at": "which sets the job's time itself. Nor can a schedule, whose ticks have times",
+    "at": "and nor can a schedule, since debounce sets the job's time itself. Enqueue or "
+    "schedule another job that enqueues this one",
     "idempotency_key": "which makes one run of repeated enqueues itself",
 }
 

@@ -1,16 +1,15 @@
 """The sweeper's look at a line: after a deploy has changed its rule, or a process has died."""
 
-import contextlib
 from collections.abc import Sequence
 from itertools import islice
 
-from erelong.engine.run.host import Host
-from erelong.execution import registry, scopes
+from erelong.engine.recovery import asking
+from erelong.execution import registry
 from erelong.features.order import front, joining, lines, places, stuck
 from erelong.features.order.places import Place
 from erelong.model.record import Record
 from erelong.model.states import State
-from erelong.store import ledger, payloads
+from erelong.store import ledger
 from erelong.util import clock, threads
 
 _LONGEST_ENQUEUE = 10 * clock.MINUTE  # from storing a record to appending its ticket
@@ -74,11 +73,5 @@ def _move(position: int, record: Record) -> Record:
 def _new_place(record: Record) -> Place | None:
     """None too if the job cannot be loaded here. The consumer then finds its line."""
     if (spec := registry.find(record.job)) and places.order_of(spec):
-
-        @scopes.entered()
-        def find() -> Place | None:
-            return places.place_for(spec, payloads.load(record, spec, payloads.read(record)))
-
-        with contextlib.suppress(Exception):
-            return Host().run(spec, find).result()
+        return asking.ask(record, spec, lambda job: places.place_for(spec, job))
     return None
