@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import pairwise
 
-import erelong
+import erelong.durable
 from erelong.features.steps import children, history, mailbox, waits
 from erelong.features.steps.children import Family
 from erelong.features.steps.history import Kind
