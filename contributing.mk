@@ -1,4 +1,4 @@
-# Targets for working on Erelong itself. `erelong init` copies the Makefile but not this file.
+# Targets for working on Erelong itself. The Makefile includes this file.
 
 CHECK := .venv-check/bin
 
