@@ -448,3 +448,24 @@ def test_a_job_is_woken_if_the_one_that_its_list_matched_ends_meanwhile(world):
     enqueue_all([first, Hook(n=1)])
     world.run()
     assert seen() == [0, 1]
+
+
+def test_a_refused_job_keeps_its_place_ahead_of_one_that_an_earlier_try_left_behind(world):
+    jobs = [Hook(n=n).set(idempotency_key=str(n)) for n in range(2)]
+
+    def failing(*calls):
+        def before(name, *arguments):
+            if any(call in f"{name} {arguments}" for call in calls):
+                raise erelong.ServiceError("injected")
+
+        return before
+
+    # First the one cannot be stored nor the other withdrawn, and then no message can be sent.
+    for calls in (('"n":0', '"deleted"'), ("Outgoing",)):
+        world.before = failing(*calls)
+        with pytest.raises(EnqueueError):
+            enqueue_all(jobs)
+    world.before = failing()
+    enqueue_all(jobs)
+    world.run()
+    assert seen() == [0, 1]

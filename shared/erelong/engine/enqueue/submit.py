@@ -61,7 +61,7 @@ def withdraw(receipts: Sequence[Receipt]) -> None:
         """If a job stays, so do those before it, or a second try would put them after it."""
         try:
             for receipt in reversed(sequence):
-                if not failed:  # an outage would refuse the others too, and slowly
+                if receipt.created and not failed:  # an outage would slowly refuse the rest too
                     _withdraw(receipt)
                 if not receipt.withdrawn:
                     break
@@ -70,7 +70,7 @@ def withdraw(receipts: Sequence[Receipt]) -> None:
 
     by_sequence = defaultdict(list)
     for receipt in receipts:
-        if receipt.written and receipt.created:
+        if receipt.written if receipt.created else receipt.record.adopted:  # a matched job stays
             by_sequence[receipt.draft.sequence or receipt.record.id].append(receipt)
     threads.each(last_first, by_sequence.values())
     if withdrawn := [one.record for one in receipts if one.withdrawn and one.draft.sequence]:
