@@ -25,7 +25,7 @@ from erelong.adapters import MemoryAdapter
 from erelong.engine import pauses
 from erelong.execution import registry
 from erelong.features.schedules import feature
-from erelong.features.schedules.firing import Origin
+from erelong.features.schedules.origin import Origin
 from erelong.store import backend, ledger
 from erelong.testing import local_stack
 from erelong.util import clock
@@ -328,3 +328,19 @@ def test_a_ticks_job_needs_no_more_writes_than_any_other(jobs):
     jobs.perform_enqueued(within=HOUR)
     [tick] = [one for one in backend.current().table.records() if Origin.of(one).schedule]
     assert tick.version == ledger.record(plain.id).version
+
+
+def test_ticks_that_uniqueness_merged_are_called_off_unless_another_enqueue_matched(stack):
+    class Once(Digest, unique_for=DAY, unique_key="token"): ...
+
+    stack.poller("default").enabled = False
+    for user, key in enumerate(("edited", "removed", "matched")):
+        schedule(key, Once(user=user, token=key), HOURLY)
+    stack.travel(2 * HOUR)
+    assert not Once(user=2, token="matched").enqueue().created
+    schedule("edited", Once(user=10, token="edited"), HOURLY)
+    assert unschedule("removed") is unschedule("matched") is True
+    stack.travel(HOUR)
+    stack.poller("default").enabled = True
+    stack.drain()
+    assert sorted(hours()) == [(2, 1), (10, 3)]

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from erelong.engine import next_step, pauses
+from erelong.engine import pauses
 from erelong.engine.enqueue import drafts, submit
 from erelong.engine.extensions import Feature
 from erelong.engine.run.admission import Admission
-from erelong.features.schedules import stored
-from erelong.features.schedules.firing import Origin
-from erelong.model import transitions
+from erelong.features.schedules import origin, stored
 from erelong.model.document import Document, Key, Lane
 from erelong.model.record import Record
 from erelong.store import index, ledger
@@ -49,17 +47,7 @@ class Schedules(Feature):
         return names
 
     def admit(self, record: Record, admission: Admission) -> Record | None:
-        """A job that has begun goes on, and so does one that an operator has redriven."""
-        if not record.extra or record.started_at or record.redriven_at:
-            return record
-        origin = Origin.of(record)
-        if not origin.schedule or (origin.shared and record.adopted):
-            return record
-        schedule = stored.get(origin.schedule)
-        if schedule and schedule.revision == origin.revision:
-            return record
-        next_step.take(ledger.swap(record, transitions.cancelled(record, clock.now())))
-        return None
+        return None if origin.call_off_if_outdated(record) else record
 
 
 def hand_out() -> None:

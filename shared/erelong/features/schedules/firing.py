@@ -3,32 +3,21 @@
 import contextlib
 from collections.abc import Sequence
 
-import msgspec
-
 from erelong.engine.enqueue import drafts
 from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import current, registry
 from erelong.execution.spec import spec_of
-from erelong.features.schedules import stored, ticks
+from erelong.features.schedules import origin, stored, ticks
+from erelong.features.schedules.origin import Origin
 from erelong.features.schedules.stored import StoredSchedule
 from erelong.model.directives import Halt
 from erelong.model.errors import ErelongError, InvalidJob, RecordNotFound, ServiceError
-from erelong.model.record import Extension
 from erelong.store import ledger
 from erelong.util import clock, ids, threads
 
 
 class ScheduleFailed(ErelongError):
     """A hook or a locator raised at a schedule's tick, or its queue is gone."""
-
-
-class Origin(Extension, frozen=True):
-    """Which schedule made a job. It is only data, so the job needs no clean-up for it."""
-
-    schedule: str = msgspec.field(default="", name="_schedule")
-    revision: str = msgspec.field(default="", name="_schedule_revision")
-    # It has a unique key, so other enqueues may have matched the job and count on it.
-    shared: bool = msgspec.field(default=False, name="_schedule_shared")
 
 
 def fire(names: Sequence[str]) -> None:
@@ -51,6 +40,9 @@ def fire(names: Sequence[str]) -> None:
             done.append(schedule)
         except Exception as error:
             errors.append(error if isinstance(error, ServiceError) else _naming(schedule, error))
+    redundant = threads.each(origin.is_redundant, [draft for _, draft in together])
+    done += [one for (one, _), skipped in zip(together, redundant, strict=True) if skipped]
+    together = [pair for pair, skipped in zip(together, redundant, strict=True) if not skipped]
     receipts = ticks.enqueue([draft for _, draft in together])
     done += [one for (one, _), receipt in zip(together, receipts, strict=True) if not receipt.error]
     threads.each(lambda schedule: _advance(schedule, now), done)
@@ -60,7 +52,7 @@ def fire(names: Sequence[str]) -> None:
 
 def _enqueue_alone(draft: Draft) -> None:
     with contextlib.suppress(Halt):
-        if error := ticks.enqueue([draft])[0].error:
+        if not origin.is_redundant(draft) and (error := ticks.enqueue([draft])[0].error):
             raise error
 
 
