@@ -159,6 +159,15 @@ def test_each_queue_has_its_own_windows_and_tenants_keep_their_groups(stack, fau
     assert (len(executions(stack)), len(ran), len(groups), groups.count(None)) == (2, 2, 2, 1)
 
 
+def test_a_tenant_is_looked_up_only_when_its_message_is_sent(stack, faults):
+    handle = Tenants(label="acme").enqueue(at=WINDOW + timedelta(days=3))
+    faults.calls.clear()
+    travel_to(stack, WINDOW + timedelta(days=3, seconds=-1))
+    reads = [call for call in faults.calls if call.operation == "GetItem"]
+    assert sum(handle.id in str(call.params) for call in reads) == 1
+    assert [one["MessageGroupId"] for one in job_messages(faults)] == ["acme"]
+
+
 @pytest.mark.parametrize("before", [901, 900, 880, 869])
 def test_a_job_enqueued_just_before_its_window_is_released_is_on_time(stack, before):
     last = WINDOW + timedelta(seconds=719)

@@ -30,14 +30,7 @@ def send_first(records: Sequence[Record]) -> Errors:
 
 
 def forward(queue: str, wakes: Sequence[Wake]) -> None:
-    untold = [Key(wake.id) for wake in wakes if wake.tenant == _IN_ITS_RECORD]
-    records = threads.each(lambda key: ledger.get_if_readable(Record, key), untold, 32)
-    tenants = {record.id: record.tenant for record in records if record}
-    told = [
-        Wake(wake.id, wake.at, tenants.get(wake.id, "")) if wake.tenant == _IN_ITS_RECORD else wake
-        for wake in wakes
-    ]
-    _raise_any(_route(queue, told, {}))
+    _raise_any(_route(queue, wakes, {}))
 
 
 def _send(records: Sequence[Record], bodies: Mapping[str, str]) -> Errors:
@@ -64,12 +57,14 @@ def _route(queue: str, wakes: Sequence[Wake], bodies: Mapping[str, str]) -> Erro
 
 def _by_message(queue: str, wakes: Sequence[Wake], bodies: Mapping[str, str]) -> Errors:
     """A message that SQS cannot delay for long enough comes early, and is sent on its way again."""
-    now = clock.now()
+    untold = [Key(wake.id) for wake in wakes if wake.tenant == _IN_ITS_RECORD]
+    records = threads.each(lambda key: ledger.get_if_readable(Record, key), untold, 32)
+    tenants, now = {record.id: record.tenant for record in records if record}, clock.now()
     outgoing = [
         Outgoing(
             bodies.get(wake.id) or messages.call(wake.id),
             clock.whole_seconds(min(max(wake.at - now, 0), bounds.MAX_SQS_DELAY)),
-            wake.tenant,
+            tenants.get(wake.id, "") if wake.tenant == _IN_ITS_RECORD else wake.tenant,
         )
         for wake in wakes
     ]
