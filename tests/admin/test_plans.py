@@ -156,3 +156,13 @@ def test_redriving_a_parent_is_said_to_redrive_its_dead_children(stack):
     stack.drain()
     (child,) = queries.page(Filter(job="Dies")).records
     assert len(child.redriven_at) == 1
+
+
+def test_what_goes_with_many_jobs_is_read_in_batches(stack, faults):
+    for _ in range(30):
+        erelong.chain(later(), Dies()).enqueue()
+    stack.drain()
+    faults.calls.clear()
+    plan = Plan(Action.CANCEL, wanted=Filter(job="Work"))
+    assert plan.preview()["also_cancelled"]["by_class"] == {"Dies": 30}
+    assert faults.count("GetItem", "BatchGetItem") == 30 + 1

@@ -10,7 +10,7 @@ import msgspec
 from erelong.engine import actions, dependents
 from erelong.features.steps.children import Family
 from erelong.features.workflows.links import GATE
-from erelong.model.record import Record
+from erelong.model.record import NO_DATA, NO_RESULT, Record
 from erelong.model.states import FINISHED, State
 
 _NAMED = 5  # classes in one sentence
@@ -56,7 +56,7 @@ class _Other(NamedTuple):
 class Fallout:
     """Reads the jobs that depend on each chosen one, up to `most` in all."""
 
-    def __init__(self, chosen: Iterable[Record], most: int) -> None:
+    def __init__(self, chosen: Iterable[Record], most: int = 20_000) -> None:
         self._by_chosen: dict[str, list[_Other]] = {}
         self._seen, self._left = set[str](), most
         # What is sure to end is counted as such, though it may wait for a running job too.
@@ -64,11 +64,9 @@ class Fallout:
         self._seen.update(record.id for record in unended)
         self._parents = {one.id: Family.of(one).parent for one in unended if not one.finished_at}
         self._holding = {record.id for record in unended if actions.holds_up_others(record)}
-        for record in unended:
-            self._add(record, certain=True)
-        for record in unended:
-            if record.state is State.RUNNING:
-                self._add(record.but(state=State.RETRYING), certain=False)
+        self._add(unended, certain=True)
+        running = [record for record in unended if record.state is State.RUNNING]
+        self._add([record.but(state=State.RETRYING) for record in running], certain=False)
 
     def of(self, job_ids: Sequence[str]) -> AlsoCancelled:
         """What goes with these of the chosen jobs."""
@@ -85,15 +83,20 @@ class Fallout:
             capped=self._left < 0,
         )
 
-    def _add(self, record: Record, *, certain: bool) -> None:
-        for other in dependents.walk(record, self._seen) if self._left >= 0 else ():
+    def _add(self, records: Sequence[Record], *, certain: bool) -> None:
+        for chosen, other in dependents.walk(records, self._seen) if self._left >= 0 else ():
             if other.job == GATE:  # it only stands for a batch
                 continue
             self._left -= 1
             if self._left < 0:
                 return
             entry = _Other(other.job, other.state is State.RUNNING, certain)
-            self._by_chosen.setdefault(record.id, []).append(entry)
+            self._by_chosen.setdefault(chosen, []).append(entry)
+
+
+def without_data(record: Record) -> Record:
+    """All that `Fallout` needs of a record, so that a great many fit in memory."""
+    return record.but(data=NO_DATA, result=NO_RESULT, errors=(), context={})
 
 
 def counted(count: int, noun: str = "job") -> str:

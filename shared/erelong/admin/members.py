@@ -1,6 +1,6 @@
 """A batch's members and callbacks."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import islice
 
 from erelong.admin import queries, reasons
@@ -9,7 +9,6 @@ from erelong.admin.views import Summary, as_json
 from erelong.features.workflows import batches
 from erelong.features.workflows.links import Links
 from erelong.store import ledger
-from erelong.util import threads
 
 
 def page(batch: str, start: int, size: int, *, only_dead: bool = False) -> Json:
@@ -24,10 +23,10 @@ def page(batch: str, start: int, size: int, *, only_dead: bool = False) -> Json:
     return {
         "members": _summaries(job_ids[:size]),
         "next": start + size if len(job_ids) > size else None,
-        "callbacks": [{**job, "role": roles[job["id"]]} for job in _summaries(roles)],
+        "callbacks": [{**job, "role": roles[job["id"]]} for job in _summaries([*roles])],
     }
 
 
-def _summaries(job_ids: Iterable[str]) -> list[Json]:
-    records = [one for one in threads.each(ledger.record, job_ids, 32) if one and not one.deleted]
+def _summaries(job_ids: Sequence[str]) -> list[Json]:
+    records = [one for one in ledger.records(job_ids) if not one.deleted]
     return [as_json(Summary(**fields)) for fields in reasons.explained(records)]

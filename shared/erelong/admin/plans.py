@@ -9,11 +9,10 @@ from erelong.admin.jobs import Json
 from erelong.admin.queries import Filter
 from erelong.admin.views import as_json
 from erelong.engine.actions import Action
-from erelong.model.record import NO_DATA, NO_RESULT, Record
+from erelong.model.record import Record
 from erelong.model.states import State
 
 STEP = 100  # jobs that one step changes
-_OTHERS = 20_000  # that are read, to say what else ends
 
 
 class Plan:
@@ -35,7 +34,7 @@ class Plan:
         self._found.over(job_ids, wanted)
         self.ids, self.more = self._found.done, self._found.more
         ends = action in (Action.CANCEL, Action.DELETE)
-        self._fallout = Fallout(self._chosen() if ends else (), _OTHERS)
+        self._fallout = Fallout(self._chosen() if ends else ())
 
         self.reached = 0  # how many of `ids` the steps have dealt with
         self._run = bulk.Run(action, rate=rate, counted=self._records)
@@ -81,7 +80,7 @@ class Plan:
         return f"No {usual} job matches. {others}" if states else ""
 
     def _keep(self, record: Record) -> None:
-        self._records[record.id] = record.but(data=NO_DATA, result=NO_RESULT, errors=(), context={})
+        self._records[record.id] = fallout.without_data(record)
 
     def _chosen(self) -> list[Record]:
         return [self._records[job_id] for job_id in self.ids if job_id in self._records]

@@ -1,6 +1,6 @@
 """Jobs that end because another does, as the rest of a chain does when a link is cancelled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -42,21 +42,24 @@ def cause(record: Record) -> str:
     return Cause.of(record).ended_because if never_ran or record.state is State.CANCELLED else ""
 
 
-def walk(record: Record, seen: set[str]) -> Iterator[Record]:
-    """The jobs that would end with this one, however far removed. They are added to `seen`."""
-    generation = [record]
+def walk(records: Sequence[Record], seen: set[str]) -> Iterator[tuple[str, Record]]:
+    """The jobs that would end with these, however far removed. They are added to `seen`.
+
+    Each comes after the id of the one of `records` that it would end with.
+    """
+    generation = [(record.id, record) for record in records]
     while generation:
-        named = threads.each(_direct, generation, 32)
-        job_ids = [
-            one for one in dict.fromkeys(one for ids in named for one in ids) if one not in seen
-        ]
-        seen.update(job_ids)
+        named = threads.each(_direct, [record for _, record in generation], 32)
+        ends_with: dict[str, str] = {}
+        for (chosen, _), job_ids in zip(generation, named, strict=True):
+            ends_with.update((job_id, chosen) for job_id in job_ids if job_id not in seen)
+            seen.update(job_ids)
         generation = []
-        for chunk in chunks(job_ids, _AT_ONCE):
-            records = threads.each(ledger.record, chunk, 32)
-            unended = [one for one in records if one and not one.finished_at]
-            generation += unended
-            yield from unended
+        for chunk in chunks(list(ends_with), _AT_ONCE):
+            unended = (one for one in ledger.records(chunk) if not one.finished_at)
+            found = [(ends_with[one.id], one) for one in unended]
+            generation += found
+            yield from found
 
 
 def _direct(record: Record) -> list[str]:
