@@ -131,6 +131,16 @@ def test_a_tag_too_large_to_read_at_once_lists_each_job_once(memory, monkeypatch
     assert sorted(status.id for status in erelong.tagged("t")) == job_ids
 
 
+def test_a_page_reads_only_so_much_of_a_large_tag_that_has_no_match(memory, monkeypatch):
+    monkeypatch.setattr(tags, "SHARD_ROWS", 2)
+    enqueue_all(Bill().set(tags=["t"]) for _ in range(300))
+    memory.perform_enqueued()
+    waiting = [Bill().enqueue(tags=["t"], delay=600).id for _ in range(3)]
+    pages = found(25, tag="t", state="scheduled")
+    assert len(pages) >= 300 // (5 * 16)  # five parts of 16 rows at most
+    assert sorted(job_id for page in pages for job_id in page) == sorted(waiting)
+
+
 @pytest.mark.parametrize("others", [400, 6000])
 def test_a_tag_with_a_state_has_no_empty_pages(memory, others):
     dead = Bill(fails=True).enqueue(tags=["t"])

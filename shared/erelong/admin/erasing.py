@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from erelong.admin import tagged
+from erelong.admin import fallout, tagged
+from erelong.admin.fallout import AlsoCancelled, Fallout
 from erelong.engine import erasure, extensions
 from erelong.model import bounds, checks
 from erelong.model.record import Record
@@ -19,6 +20,7 @@ OUT_OF_REACH = (
     "Logs, and alerts that have been sent.",
     "Jobs that lack the tag, even if they read an erased job's result, and jobs enqueued later.",
     "A schedule's key, for a day, and a tenant's name in the sweeper's notes, for 15 days.",
+    "A tenant's name in a long wait that release 0.1.0 began, until 90 days after it ends.",
     "An S3 object whose writer crashed before it could record it, for about a day.",
 )
 
@@ -31,37 +33,51 @@ class Erased:
     out_of_reach: tuple[str, ...] = OUT_OF_REACH  # where the data may still be
 
 
-def erase(
-    tag: str, *, dry_run: bool = False, progress: Callable[[int], object] = lambda count: None
-) -> Erased:
+def erase(tag: str, progress: Callable[[int], object] = lambda count: None) -> Erased:
     """If it raises, it can be called again."""
-    tag, report = checks.text("A tag", tag, bounds.MAX_TAG_LENGTH), Erased()
-    for feature in extensions.features:  # first, so that they make no more jobs
-        report.schedules += feature.erase_schedules(tag, dry_run=dry_run)
-    seen: set[str] = set()
+    tag, seen = _checked(tag), set[str]()
+    # The schedules go first, so that they make no more jobs.
+    report = Erased(schedules=_schedules(tag, dry_run=False))
     # A running job may have started others before it was stopped, so look a second time.
-    for _ in range(1 if dry_run else 2):
+    for _ in range(2):
         for records in _unseen(tag, seen):
-            after = records if dry_run else _erased(records, tag)
-            report.jobs += [record.id for record in after]
-            report.running += [record.id for record in after if _may_be_running(record)]
+            after = threads.each(lambda record: erasure.erase(record, tag), records, 32)
+            _add(report, [record for record in after if record.erased])
             progress(len(records))
     backend.current().after_sending()
     return report
 
 
-def _erased(records: list[Record], tag: str) -> list[Record]:
-    after = threads.each(lambda record: erasure.erase(record, tag), records, 32)
-    return [record for record in after if record.erased]
+def preview(tag: str, progress: Callable[[int], object]) -> tuple[Erased, AlsoCancelled]:
+    """What `erase` would report, and the jobs without the tag that would end too."""
+    tag, chosen = _checked(tag), list[Record]()
+    report = Erased(schedules=_schedules(tag, dry_run=True))
+    for records in _unseen(tag, set()):
+        _add(report, records)
+        chosen += map(fallout.without_data, records)
+        progress(len(records))
+    return report, Fallout(chosen).of(report.jobs)
+
+
+def _checked(tag: str) -> str:
+    return checks.text("A tag", tag, bounds.MAX_TAG_LENGTH)
+
+
+def _schedules(tag: str, *, dry_run: bool) -> list[str]:
+    return [key for one in extensions.features for key in one.erase_schedules(tag, dry_run=dry_run)]
+
+
+def _add(report: Erased, records: list[Record]) -> None:
+    report.jobs += [record.id for record in records]
+    report.running += [record.id for record in records if _may_be_running(record)]
 
 
 def _unseen(tag: str, seen: set[str]) -> Iterator[list[Record]]:
-    """With the tombstones of deleted jobs, which still have their tags and tenant."""
-    for part in tagged.parts(tag):
+    """With the tombstones of deleted jobs, which have their tags until their clean-up."""
+    for part, _ in tagged.parts(tag):
         job_ids = [place.job_id for place in reversed(part) if place.job_id not in seen]
         for some in chunks(job_ids, 500):
-            records = filter(None, threads.each(ledger.record, some, 32))
-            found = [record for record in records if tag in record.tags]
+            found = [record for record in ledger.records(some) if tag in record.tags]
             seen.update(record.id for record in found)
             # A job that waits for others goes first, or their end would let it run.
             yield [record for record in found if record.waits_for]

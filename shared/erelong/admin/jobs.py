@@ -50,9 +50,9 @@ def listing(wanted: Filter, size: int = 50, cursor: str = "") -> Json:
 
 def hint(wanted: Filter, states: Sequence[State | None]) -> str:
     """When a filter matches nothing, suggest a similar name from among the latest jobs."""
-    if wanted.tag and not tags.read(wanted.tag)[0]:
+    if wanted.tag and not tags.in_use(wanted.tag):
         spellings = {wanted.tag.strip(), wanted.tag.strip().lower()} - {wanted.tag, ""}
-        if near := suggest(wanted.tag, [tag for tag in spellings if tags.read(tag)[0]]):
+        if near := suggest(wanted.tag, filter(tags.in_use, spellings)):
             return near
     given = {name: getattr(wanted, name) for name in ("job", "queue", "error", "tenant")}
     if not any(given.values()):

@@ -1,7 +1,7 @@
 """Finding jobs. The library, the CLI, the dashboard and the HTTP API all ask here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 from erelong.admin import tagged
@@ -20,7 +20,7 @@ _LANES[State.QUEUED].append(Lane.BLOCKED_DUE)
 _LANES[State.DEAD].append(Lane.UNREPORTED)
 _SOONEST_FIRST = (State.SCHEDULED, State.QUEUED, State.RETRYING)
 _SWEPT_AHEAD = clock.DAY  # the sweeper's longest pause
-_ROUNDS = 5  # index pages that one call reads at most
+_ROUNDS = 5  # pages of the index, or parts of a tag, that one call reads at most
 _FEW = 5000  # records that one call reads at most, in search of a tag's jobs
 
 
@@ -102,7 +102,7 @@ def page(wanted: Filter, size: int = 50, cursor: str = "") -> Page:
 
 def pages(wanted: Filter) -> Iterator[list[Record]]:
     if wanted.tag is not None:
-        for part in tagged.parts(wanted.tag, wanted.state):
+        for part, _ in tagged.parts(wanted.tag, wanted.state):
             yield from (_load([one.job_id for one in some], wanted) for some in chunks(part, 500))
         return
     cursor = ""
@@ -119,7 +119,15 @@ def _searched(state: State | None) -> list[Lane]:
 
 
 def _tagged_page(tag: str, wanted: Filter, size: int, cursor: str) -> Page:
-    places: Iterator[tagged.Place] = chain.from_iterable(tagged.parts(tag, wanted.state, cursor))
+    unread = ""  # the cursor of the first part that has not been read
+
+    def within_reach() -> Iterator[tagged.Place]:
+        nonlocal unread
+        for part in islice(tagged.parts(tag, wanted.state, cursor), _ROUNDS):
+            unread = part.cursor
+            yield from part.places
+
+    places = within_reach()
     found: list[tuple[Record, tagged.Place]] = []
     narrowed = False
     read, step = 0, size + 1  # one more than the page, to learn whether it is the last
@@ -132,7 +140,7 @@ def _tagged_page(tag: str, wanted: Filter, size: int, cursor: str) -> Page:
             return Page([record for record, _ in found], str(list(some.values())[-1]))
         if read >= _FEW // 5 and not narrowed:  # matches are rare, so the index may be quicker
             places, narrowed = _listed(places, wanted), True
-    return Page([record for record, _ in found], "")
+    return Page([record for record, _ in found], unread)
 
 
 def _listed(places: Iterator[tagged.Place], wanted: Filter) -> Iterator[tagged.Place]:

@@ -12,7 +12,7 @@ from erelong.model.document import Key
 from erelong.model.errors import InvalidJob
 from erelong.model.record import Record
 from erelong.model.states import State
-from erelong.store import ledger
+from erelong.store import index, ledger
 from erelong.util import threads
 
 _MOST_UNDATED = 2000  # rows of release 0.1.0 whose records are read for their time
@@ -36,7 +36,12 @@ class Place(NamedTuple):
         return cls(int(found[1]), found[2], found[3], found[4])
 
 
-def parts(tag: str, state: State | None = None, cursor: str = "") -> Iterator[list[Place]]:
+class Part(NamedTuple):
+    places: list[Place]
+    cursor: str  # of the next part. Empty if this is the last
+
+
+def parts(tag: str, state: State | None = None, cursor: str = "") -> Iterator[Part]:
     """The jobs after `cursor` that may have this tag and state. Only their records can tell."""
     start = Place.parse(cursor) if cursor else None
     after, last = (start.after, start.last) if start else ("", "")
@@ -44,7 +49,8 @@ def parts(tag: str, state: State | None = None, cursor: str = "") -> Iterator[li
         rows, last = tags.read(tag, after, last)
         times = _times([row for row in rows if state is None or row.ended in (None, state)])
         places = sorted((Place(at, id_, after, last) for id_, at in times.items()), reverse=True)
-        yield [place for place in places if not start or place[:2] < start[:2]]
+        left = [place for place in places if not start or place[:2] < start[:2]]
+        yield Part(left, last and str(Place(index.FOREVER, "", after=last)))
         if not last:
             return
         start, after, last = None, last, ""

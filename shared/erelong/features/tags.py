@@ -68,11 +68,19 @@ def read(tag: str, after: str = "", last: str = "") -> tuple[list[Tagged], str]:
 
     If there may be more, it also returns the id to go on from.
     """
-    partitions = [_partition(ids.derived(tag), shard) for shard in range(_SHARDS)]
-    found = threads.each(lambda name: ledger.partition(Tagged, name, SHARD_ROWS, after), partitions)
+    found = _shards(tag, SHARD_ROWS, after)
     ends = [rows[-1].job_id for rows in found if len(rows) == SHARD_ROWS]
     end = min(filter(None, (last, *ends)), default="")
     return [row for rows in found for row in rows if not end or row.job_id <= end], end
+
+
+def in_use(tag: str) -> bool:
+    return any(_shards(tag, 1))
+
+
+def _shards(tag: str, limit: int, after: str = "") -> list[list[Tagged]]:
+    partitions = [_partition(ids.derived(tag), shard) for shard in range(_SHARDS)]
+    return threads.each(lambda name: ledger.partition(Tagged, name, limit, after), partitions)
 
 
 def _rows(record: Record) -> list[Tagged]:

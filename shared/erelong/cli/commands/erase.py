@@ -7,6 +7,7 @@ import typer
 
 from erelong.admin import erasing, jobs
 from erelong.admin.erasing import Erased
+from erelong.admin.fallout import AlsoCancelled, counted
 from erelong.admin.queries import Filter
 from erelong.cli import asking, options, output
 from erelong.cli.app import app
@@ -24,27 +25,33 @@ def erase(
     as_json: options.AsJson = False,
 ) -> None:
     """Erase the jobs and schedules that have a tag, in every state, for good."""
+    with output.progress("Finding", None) as advance:
+        report, also = erasing.preview(tag, advance)
     if not (yes or dry_run):
-        plan, stack = erasing.erase(tag, dry_run=True), backend.current().stack
-        asking.confirm(f"Erase all that has the tag {quoted(tag)} in {stack}, now {_count(plan)}?")
-    with output.progress("Finding" if dry_run else "Erasing", None) as advance:
-        report = erasing.erase(tag, dry_run=dry_run, progress=advance)
+        for sentence in also.sentences(past=False):
+            output.tell(sentence)
+        where = f"{quoted(tag)} in {backend.current().stack}"
+        asking.confirm(f"Erase all that has the tag {where}, now {_count(report)}?")
+    if not dry_run:
+        with output.progress("Erasing", None) as advance:
+            report = erasing.erase(tag, advance)
     if as_json:
-        output.as_json({**asdict(report), "dry_run": dry_run})
+        output.as_json({**asdict(report), "also_cancelled": asdict(also), "dry_run": dry_run})
     else:
-        _print(report, dry_run=dry_run)
+        _print(report, also, dry_run=dry_run)
     if not (report.jobs or report.schedules):
         output.tell(f"No job has the tag {quoted(tag)}.{jobs.hint(Filter(tag=tag), [None])}")
 
 
 def _count(report: Erased) -> str:
-    count = len(report.schedules)
-    schedules = f" and {count:,} schedule{'s' * (count > 1)}" if count else ""
+    schedules = f" and {counted(len(report.schedules), 'schedule')}" if report.schedules else ""
     return output.jobs(len(report.jobs)) + schedules
 
 
-def _print(report: Erased, *, dry_run: bool) -> None:
+def _print(report: Erased, also: AlsoCancelled, *, dry_run: bool) -> None:
     output.say(f"{'Would erase' if dry_run else 'Erased'} {_count(report)}.")
+    for sentence in also.sentences(past=not dry_run):
+        output.say(sentence)
     if report.running:
         output.say(
             f"Still running: {output.jobs(len(report.running))}. Erelong stores no more of an "
