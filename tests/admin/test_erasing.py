@@ -307,3 +307,38 @@ def test_a_job_that_has_just_been_given_someone_elses_arguments_is_left_alone(st
     handle = Debounced(text="another").enqueue(tags=["user:8"])
     erasure.erase(seen, TAG)
     assert (handle.id, handle.result()) == (seen.id, "another")
+
+
+def test_a_job_that_was_deleted_days_before_leaves_nothing(stack):
+    handle = Touch(ends="dead").enqueue(tags=[TAG])
+    stack.drain()
+    Terminal(stack)("delete", handle.id)
+    stack.travel(timedelta(days=2))
+    erase(stack)
+    assert traces(stack) == []
+
+
+def test_the_death_of_a_deleted_job_is_not_quoted(stack):
+    handle = Touch(ends="dead").enqueue(tags=[TAG])
+    stack.drain()
+    Terminal(stack)("delete", handle.id)
+    erase(stack)
+    assert traces(stack) == []
+
+
+def test_a_job_whose_enqueue_failed_leaves_nothing(stack, faults):
+    faults.fail("SendMessage", times=100)
+    with pytest.raises(erelong.EnqueueError):
+        Touch().enqueue(tags=[TAG], delay=60)
+    faults.heal()
+    erase(stack)
+    assert traces(stack) == []
+
+
+def test_the_command_counts_the_jobs_without_the_tag_that_go_too(stack):
+    cli, theirs = Terminal(stack), Touch(text="another")
+    erelong.chain(Touch().set(tags=[TAG], delay=60), theirs, Touch(text="a third")).enqueue()
+    for words in (["--dry-run"], []):
+        said = cli("erase", "--tag", TAG, *words, stdin="n\n", code=0 if words else 1)
+        assert "This also cancels 2 other jobs: 2 Touch." in said.stdout + said.stderr
+    assert "This also cancelled 2 other jobs" in cli("erase", "--tag", TAG, "--yes").stdout

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from erelong.engine import blocking, extensions, sequences, wakeups
 from erelong.engine.dependents import Cause
+from erelong.engine.recovery import causes
 from erelong.model import transitions
 from erelong.model.errors import InvalidJob, ServiceError
 from erelong.model.record import UNREADABLE, Record
@@ -109,6 +110,8 @@ def delete(record: Record) -> Record:
 
     def edit(latest: Record) -> Record:
         Action.DELETE.check(latest)
+        if latest.tags:  # without its errors, a later erasure could not tell which causes quote it
+            causes.forget(latest)
         return latest if latest.deleted else transitions.deleted(latest, clock.now())
 
     return _apply(record, edit)

@@ -39,6 +39,8 @@ def finalize(record: Record, skip: extensions.Feature | None = None) -> None:
     def finalized(latest: Record) -> Record:
         if not latest.needs_cleanup or latest.finished_at != record.finished_at:
             return latest
+        if latest.deleted:  # its tags' rows are about to go, and then no erasure could find it
+            latest = latest.but(tags=())
         return latest.but(needs_cleanup=False, kept_for=record.kept_for, sweeps=0, sweep_at=0)
 
     after = ledger.update(record, finalized)

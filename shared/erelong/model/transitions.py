@@ -110,8 +110,7 @@ def deleted(record: Record, now: int) -> Record:
     """A tombstone, which stops a late first message from creating the job again."""
     # If it has finished, its features have dealt with its end, and must not again.
     record = record.but(extra={} if record.state in FINISHED else _active(record))
-    emptied = record.but(deleted=True, data=NO_DATA, errors=(), result=NO_RESULT, context={})
-    ended = finished(emptied, State.CANCELLED, now)
+    ended = finished(_emptied(record).but(deleted=True), State.CANCELLED, now)
     return ended.but(needs_cleanup=ended.needs_cleanup or bool(record.result_blob))
 
 
@@ -120,20 +119,7 @@ def erased(record: Record, now: int) -> Record:
 
     It becomes a tombstone as soon as no attempt and no clean-up depends on its state.
     """
-    emptied = record.but(
-        erased=True,
-        data=NO_DATA,
-        context={},
-        tenant="",
-        fingerprint="",
-        errors=(),
-        progress={},
-        work_done=None,
-        result=NO_RESULT,
-        result_error="",
-        result_pair=False,
-        extra=_active(record),
-    )
+    emptied = _emptied(record).but(erased=True, extra=_active(record))
     if record.state is State.RUNNING:
         return emptied.but(cancelling=True)
     if record.needs_cleanup:
@@ -171,6 +157,21 @@ def swept(record: Record, now: int) -> Record:
     """Woken by the sweeper, which waits twice as long each time before it does so again."""
     pause = min(bounds.MAX_SQS_DELAY << min(record.sweeps, 10), clock.DAY)
     return record.but(sweeps=record.sweeps + 1, sweep_at=now + pause)
+
+
+def _emptied(record: Record) -> Record:
+    return record.but(
+        data=NO_DATA,
+        context={},
+        tenant="",
+        fingerprint="",
+        errors=(),
+        progress={},
+        work_done=None,
+        result=NO_RESULT,
+        result_error="",
+        result_pair=False,
+    )
 
 
 def _active(record: Record) -> dict[str, object]:
