@@ -69,8 +69,8 @@ def test_quick_jobs_have_a_batch_waiting_and_it_is_given_up_if_they_turn_slow():
         backlog.ended(began=1, now=1.05)
 
     assert [receive(backlog, "default", 100, now=1.05) for _ in range(3)] == [10, 10, 0]
-    assert len(started(backlog)) == 11
-    assert [len(list(backlog.unwanted(now))) for now in (2, 4)] == [0, 9]
+    assert len(started(backlog)) == 12
+    assert [len(list(backlog.unwanted(now))) for now in (2, 4)] == [0, 8]
 
 
 @pytest.mark.parametrize(("threads", "took", "under_way"), [(4, 0.01, 8), (4, 1, 4), (1, 0.01, 1)])

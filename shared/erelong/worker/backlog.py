@@ -8,7 +8,7 @@ from erelong.model.ports import Delivery
 
 _BATCH = 10
 _LOOK_AHEAD = 0.25  # seconds of work to fetch early. Slow jobs are left for other workers
-_LEDGER_TIME = 0.04  # seconds that a job's claim and its outcome take, with some to spare
+_LEDGER_TIME = 0.06  # seconds that a job's claim and its outcome take, with some to spare
 _LONGEST_WAIT = 2.0  # seconds that a message may wait here for a thread
 
 
@@ -76,7 +76,7 @@ class Backlog:
 
     def _width(self, now: float) -> int:
         """The threads, and as many more deliveries as quick jobs keep busy with the ledger."""
-        return self._threads + int(_recent(self._quick, now) * _LEDGER_TIME / _LOOK_AHEAD)
+        return self._threads + round(_recent(self._quick, now) * _LEDGER_TIME / _LOOK_AHEAD)
 
     def _open(self) -> Iterator[Queue]:
         """By priority, down to the first queue that has more to give."""
