@@ -300,3 +300,13 @@ def test_a_job_that_was_woken_for_a_slot_is_not_put_off_while_others_wait(world)
     Single(n=1, doc="b").enqueue()
     world.run()
     assert runs == [("a", 9), ("b", 1), ("c", 0)]
+
+
+@pytest.mark.parametrize(("wait", "depth"), [(30, 1), (3600, 0)])
+def test_a_job_that_enqueues_its_next_run_for_much_later_is_no_runaway(world, wait, depth):
+    class Routine(Base, debounce=Debounce(wait, key="doc")): ...
+
+    handles = [Routine().enqueue()]
+    during[0] = lambda: handles.append(Routine(n=1).enqueue())
+    world.run(wait)
+    assert ledger.record(handles[1].id).depth == depth

@@ -14,7 +14,7 @@ from erelong.execution.spec import Spec, spec_of
 from erelong.features.debounce.key import DebouncedKey
 from erelong.features.order import places
 from erelong.features.order.places import Place
-from erelong.model import transitions
+from erelong.model import bounds, transitions
 from erelong.model.errors import InvalidJob
 from erelong.model.failure import failure
 from erelong.model.outcomes import Discarded
@@ -49,6 +49,8 @@ class Debouncing(SequenceFeature):
                 receipt.record = receipt.record.but(
                     state=State.SCHEDULED, enqueued_at=now, scheduled_for=at, available_at=at
                 )
+                if key.wait > bounds.MAX_SQS_DELAY:  # as with a delay, a routine and not a runaway
+                    receipt.record = receipt.record.but(depth=0)
 
     def admit(self, record: Record, admission: Admission) -> Record | None:
         """A message from another program first meets its class here, and is enqueued anew."""
