@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from enum import StrEnum
 
-from erelong.engine import blocking, extensions, sequences, wakeups
+from erelong.engine import blocking, extensions, wakeups
 from erelong.engine.dependents import Cause
 from erelong.engine.recovery import causes
 from erelong.model import transitions
@@ -119,7 +119,7 @@ def delete(record: Record) -> Record:
 
 def holds_up_others(record: Record) -> bool:
     dead = record.state is State.DEAD
-    return dead and any(feature.holds_up_others(record) for feature in sequences.features())
+    return dead and any(feature.holds_up_others(record) for feature in extensions.features)
 
 
 def _apply(record: Record, edit: Callable[[Record], Record], unsent: Unsent = None) -> Record:

@@ -7,7 +7,7 @@ from erelong.model.document import Entry, Lane
 from erelong.model.record import Record
 
 if TYPE_CHECKING:
-    from erelong.engine.enqueue.drafts import Draft
+    from erelong.engine.enqueue.drafts import Draft, Receipt
     from erelong.engine.run.admission import Admission
     from erelong.engine.run.attempt import Claim
     from erelong.execution.spec import Spec
@@ -35,6 +35,15 @@ class Feature:
 
     def before_storing(self, records: Sequence[Record]) -> None:
         """Write what must exist by the time that these new records do."""
+
+    def on_submit(self, receipts: Sequence["Receipt"]) -> None:
+        """Change the records of jobs that have a `sequence`, which are now about to be stored."""
+
+    def before_sending(self, receipts: Sequence["Receipt"]) -> None:
+        """These jobs have a `sequence` and are stored. To refuse one, set its `error`."""
+
+    def on_withdrawn(self, records: Sequence[Record]) -> None:
+        """The enqueue of these records failed, and they are now tombstones."""
 
     def gates(self, spec: "Spec") -> bool:
         """Whether `admit` writes anything for this class, and so needs the true record."""
@@ -81,6 +90,14 @@ class Feature:
 
     def on_death(self, record: Record) -> None:
         """The job is dead, and its alert is about to be sent."""
+
+    def holds_up_others(self, record: Record) -> bool:
+        """Whether later jobs wait for this dead one, which can then be cancelled."""
+        return False
+
+    def describe_death(self, record: Record) -> str:
+        """A line for a dead job's alert, or nothing."""
+        return ""
 
     def clean_up(self, record: Record) -> Record | None:
         """The job has finished. Returns None if there is more to do and a message is on its way.

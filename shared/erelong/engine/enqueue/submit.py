@@ -4,7 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from erelong.engine import next_step, sequences, wakeups
+from erelong.engine import extensions, next_step, wakeups
 from erelong.engine.enqueue import idempotency, large_arguments, storing
 from erelong.engine.enqueue.drafts import Draft, Receipt
 from erelong.execution import events, interrupts
@@ -74,7 +74,7 @@ def withdraw(receipts: Sequence[Receipt]) -> None:
             by_sequence[receipt.draft.sequence or receipt.record.id].append(receipt)
     threads.each(last_first, by_sequence.values())
     if withdrawn := [one.record for one in receipts if one.withdrawn and one.draft.sequence]:
-        for feature in sequences.features():
+        for feature in extensions.features:
             with contextlib.suppress(ServiceError):  # then the sweeper sees to it
                 feature.on_withdrawn(withdrawn)
 
@@ -82,7 +82,7 @@ def withdraw(receipts: Sequence[Receipt]) -> None:
 def send_in_sequence(todo: Sequence[Receipt]) -> None:
     """Wake stored jobs. No job is accepted after one of its `sequence` that was refused."""
     _refuse_followers(todo)
-    for feature in sequences.features():
+    for feature in extensions.features:
         feature.before_sending([one for one in todo if one.draft.sequence and not one.error])
     _send([one for one in todo if one.created and not (one.error or one.record.blocked)])
     _refuse_followers(todo)
@@ -106,7 +106,7 @@ def _submit(todo: Sequence[Receipt]) -> None:
     else:
         firsts, repeats = idempotency.split_repeats(todo)
         sequenced = [receipt for receipt in firsts if receipt.draft.sequence]
-        for feature in sequences.features() if sequenced else ():
+        for feature in extensions.features if sequenced else ():
             feature.on_submit(sequenced)
         for turn in idempotency.in_turns(firsts):
             later = threads.each(_store_and_send, chunks(turn, _CHUNK), _CHUNKS_AT_ONCE)

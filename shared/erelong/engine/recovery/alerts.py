@@ -2,7 +2,7 @@
 
 import contextlib
 
-from erelong.engine import sequences, telemetry
+from erelong.engine import extensions, telemetry
 from erelong.engine.recovery import causes
 from erelong.engine.recovery.causes import Cause, Told
 from erelong.model.errors import ServiceError
@@ -15,7 +15,7 @@ _SENDING = 2 * clock.MINUTE
 
 
 def count(record: Record) -> None:
-    note = "\n".join(filter(None, (one.describe_death(record) for one in sequences.features())))
+    note = "\n".join(filter(None, (one.describe_death(record) for one in extensions.features)))
     key = causes.cause_key(record.job, record.errors[-1].type)
     cause = ledger.change(
         ledger.get(Cause, key), lambda latest: causes.counting(latest, record, note)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from erelong.engine import next_step
 from erelong.engine.enqueue import drafts, submit
 from erelong.engine.enqueue.drafts import Draft, Receipt
+from erelong.engine.extensions import Feature
 from erelong.engine.run.admission import Admission
-from erelong.engine.sequences import SequenceFeature
 from erelong.execution.spec import Spec, spec_of
 from erelong.features.debounce.key import DebouncedKey
 from erelong.features.order import places
@@ -32,7 +32,7 @@ _REFUSED = {
 }
 
 
-class Debouncing(SequenceFeature):
+class Debouncing(Feature):
     def on_enqueue(self, draft: Draft) -> Draft:
         spec = spec_of(draft.job)
         for option, reason in _REFUSED.items() if spec.debounce else ():

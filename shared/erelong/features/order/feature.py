@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from erelong.engine import blocking
 from erelong.engine.enqueue.drafts import Draft, Receipt
+from erelong.engine.extensions import Feature
 from erelong.engine.run.admission import Admission
-from erelong.engine.sequences import SequenceFeature
 from erelong.execution.spec import Spec, spec_of
 from erelong.features.order import front, joining, places, repair
 from erelong.features.order.places import KIND, Place
@@ -19,7 +19,7 @@ from erelong.store import backend, ledger
 from erelong.util import clock, threads
 
 
-class Order(SequenceFeature):
+class Order(Feature):
     blocks = (KIND,)
 
     def on_enqueue(self, draft: Draft) -> Draft:
