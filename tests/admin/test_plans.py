@@ -166,3 +166,23 @@ def test_what_goes_with_many_jobs_is_read_in_batches(stack, faults):
     plan = Plan(Action.CANCEL, wanted=Filter(job="Work"))
     assert plan.preview()["also_cancelled"]["by_class"] == {"Dies": 30}
     assert faults.count("GetItem", "BatchGetItem") == 30 + 1
+
+
+class Collects(Job):
+    def perform(self):
+        erelong.run("taken", Work())
+        erelong.run_all("awaited", [Work().set(delay=5), later()])
+
+
+def test_deleting_a_result_that_a_parent_has_yet_to_take_is_warned_of(stack):
+    parent = Collects().enqueue()
+    stack.travel(60)
+    done = queries.page(Filter(state=State.SUCCEEDED)).records
+    taken, awaited = sorted(done, key=lambda record: record.finished_at)
+    said = [carried_out(Plan(Action.DELETE, [one.id]))["consequences"] for one in (taken, awaited)]
+    assert said == [
+        [],
+        ["1 parent job will get JobFailed for a child, and die unless it is caught."],
+    ]
+    stack.travel(700)
+    assert parent.status().error.message == f"The job {awaited.id} (Work) was cancelled."

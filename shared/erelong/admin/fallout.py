@@ -1,7 +1,7 @@
 """What else ends when jobs are cancelled or deleted: it is counted, and put into words."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -12,6 +12,7 @@ from erelong.features.steps.children import Family
 from erelong.features.workflows.links import GATE
 from erelong.model.record import NO_DATA, NO_RESULT, Record
 from erelong.model.states import FINISHED, State
+from erelong.store import ledger
 
 _NAMED = 5  # classes in one sentence
 
@@ -56,13 +57,14 @@ class _Other(NamedTuple):
 class Fallout:
     """Reads the jobs that depend on each chosen one, up to `most` in all."""
 
-    def __init__(self, chosen: Iterable[Record], most: int = 20_000) -> None:
+    def __init__(self, chosen: Sequence[Record], most: int = 20_000) -> None:
         self._by_chosen: dict[str, list[_Other]] = {}
         self._seen, self._left = set[str](), most
         # What is sure to end is counted as such, though it may wait for a running job too.
         unended = [record for record in chosen if record.state not in FINISHED]
         self._seen.update(record.id for record in unended)
         self._parents = {one.id: Family.of(one).parent for one in unended if not one.finished_at}
+        self._parents |= _awaited_results(chosen)
         self._holding = {record.id for record in unended if actions.holds_up_others(record)}
         self._add(unended, certain=True)
         running = [record for record in unended if record.state is State.RUNNING]
@@ -92,6 +94,19 @@ class Fallout:
                 return
             entry = _Other(other.job, other.state is State.RUNNING, certain)
             self._by_chosen.setdefault(chosen, []).append(entry)
+
+
+def _awaited_results(records: Sequence[Record]) -> dict[str, str]:
+    """The parent of each child that has succeeded, if it has yet to take the result."""
+    parents = {one.id: Family.of(one).parent for one in records if one.state is State.SUCCEEDED}
+    awaited = {
+        child_id
+        for parent in ledger.records(sorted(set(parents.values()) - {""}))
+        for group in Family.of(parent).groups.values()
+        for child_id in group.ids()
+        if parent.state not in FINISHED
+    }
+    return {child_id: parents[child_id] for child_id in awaited & parents.keys()}
 
 
 def without_data(record: Record) -> Record:
