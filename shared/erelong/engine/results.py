@@ -37,8 +37,9 @@ def offloaded(job_id: str, outcome: Outcome) -> Outcome:
 def read(record: Record, *, typed: bool = False) -> bytes:
     """The result as plain JSON or, if `typed`, as the JSON that its type is loaded from."""
     data = _stored(record)
-    paired = record.result_pair and not record.deleted
-    forms = msgspec.json.decode(data, type=list[msgspec.Raw]) if paired else [data, data]
+    forms = (
+        msgspec.json.decode(data, type=list[msgspec.Raw]) if record.result_pair else [data, data]
+    )
     _pass_on_secrets(record, bytes(forms[0]))
     return bytes(forms[typed])
 
