@@ -21,6 +21,7 @@ from erelong.model.ports import Timers
 from erelong.store import backend, ledger
 from erelong.util import clock, ids, threads
 from erelong.util.chunks import chunks
+from erelong.util.text import to_json
 
 SHARDS = 8  # of one window's rows. A partition takes 1,000 writes a second
 
@@ -41,7 +42,8 @@ class Window(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.queue[:40]}-{self.start // clock.SECOND}-{ids.derived(str(self), length=12)}"
+        digest = ids.derived(self.queue, str(self.width), length=12)
+        return f"{self.queue[:40]}-{self.start // clock.SECOND}-{digest}"
 
     @property
     def release_at(self) -> int:
@@ -76,7 +78,7 @@ class WindowRow(Document, frozen=True, kw_only=True):
     sequence: int  # keeps one process's jobs that are due at the same moment in their order
 
     def key(self) -> Key:
-        digest = ids.derived(str(self.wakes), length=24)
+        digest = ids.derived(to_json(self.wakes), length=24)
         return Key(self.window.shard(int(digest, 16) % SHARDS), f"{self.wakes[0].at:017d}#{digest}")
 
     def expires_at(self) -> int:
