@@ -472,3 +472,39 @@ def test_each_member_loses_its_arguments_the_usual_time_after_its_own_end(stack,
     assert with_arguments() == [False, False, True]
     stack.travel(timedelta(days=5))
     assert (with_arguments(), handle.results()) == ([False] * 3, [10, 20, 30])
+
+
+@pytest.mark.parametrize("stop", [actions.cancel, actions.delete])
+def test_what_needs_a_batch_to_succeed_is_cancelled_as_soon_as_it_cannot(stack, stop):
+    members = [job.set(delay=600) for job in steps(1, 2)]
+    flow = chain(batch(members, **CALLBACKS), Step(n=3)).enqueue()
+    first, last = flow.links
+    stack.drain()
+    stop(queries.find(f"{first.id}-0"))
+    stack.drain()
+    for status in erelong.Handle(f"{first.id}-success").status(), last.status():
+        assert (status.state, first.id in status.note) == ("cancelled", True)
+    assert (first.status().state, ran) == ("scheduled", [])
+    stack.travel(600)
+    assert (first.status().state, ran) == ("discarded", [2, ("complete", [None, 20])])
+
+
+def test_deleting_a_member_that_has_succeeded_does_not_cancel_on_success(stack):
+    handle = batch([Step(n=1), Step(n=2).set(delay=600)], **CALLBACKS).enqueue()
+    stack.drain()
+    actions.delete(queries.find(f"{handle.id}-0"))
+    stack.travel(600)
+    assert [label for label, _ in reports()] == ["complete", "success"]
+
+
+def test_a_running_member_of_a_cancelled_batch_says_why_it_will_not_be_retried(stack):
+    notes = []
+
+    class Watched(Job):
+        def perform(self):
+            handle.cancel()
+            notes.append(handle.members()[0].status().note)
+
+    handle = batch([Watched()]).enqueue()
+    stack.drain()
+    assert notes == [f"will not be retried, as the batch {handle.id} was cancelled"]

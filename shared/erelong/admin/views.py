@@ -116,7 +116,7 @@ def _note(record: Record) -> str | None:
     notes = {
         "outcome unknown": record.state is State.DEAD and record.outcome_unknown,
         "is being erased": record.erased and not record.deleted,
-        "will not be retried": record.state is State.RUNNING and record.cancelling,
+        _not_retried(record): record.state is State.RUNNING and record.cancelling,
         (cause := dependents.cause(record)): cause,
         blocking.reason(record): record.waits_for,
         "its result was not kept": record.result_error,
@@ -124,6 +124,11 @@ def _note(record: Record) -> str | None:
         _plain_wait(record): waiting,
     }
     return next((note for note, applies in notes.items() if applies), None)
+
+
+def _not_retried(record: Record) -> str:
+    cause = record.cancelling and dependents.Cause.of(record).ended_because
+    return f"will not be retried, as {cause}" if cause else "will not be retried"
 
 
 def _plain_wait(record: Record) -> str:

@@ -48,6 +48,10 @@ def is_start(record: Record) -> bool:
     return record.id == start_id(Links.of(record).batch)
 
 
+def needing_success(gate: Record) -> list[str]:
+    return list(filter(None, [success_id(gate.id), Links.of(gate).next_job]))
+
+
 def pass_gate(gate: Record) -> bool:
     """Release or cancel the next page of members. Returns whether that was the last."""
     links = Links.of(gate)
@@ -94,8 +98,10 @@ def count(member: Record) -> None:
         member.finished_at + backend.current().retention if finished and position.awaited else 0
     )
     while standing and (place.level == 0 or place.width > 1):
-        standing = _tally(batch, place, standing, trim_at).standing(place.all_bits)
-        place, trim_at = place.parent, 0
+        node = _tally(batch, place, standing, trim_at)
+        if place.level == 0 and node.stopped & ~node.succeeded == place.bit:  # the node's first
+            _give_up(batch)
+        standing, place, trim_at = node.standing(place.all_bits), place.parent, 0
     if standing:
         _conclude(batch, size, standing, begun=not is_held(member))
 
@@ -135,12 +141,21 @@ def _tally(batch: str, place: Place, standing: Standing, trim_at: int) -> Tally:
     return counted
 
 
+def _give_up(batch: str) -> None:
+    """Cancel what needs the batch to succeed now, since its other members may take days."""
+    if (gate := ledger.record(batch)) and not gate.finished_at:
+        successors.resolve(needing_success(gate), release=False, cause=_stopped_member(batch))
+
+
+def _stopped_member(batch: str) -> Cause:
+    return Cause(ended_because=f"a job of the batch {batch} was cancelled or discarded")
+
+
 def _conclude(batch: str, size: int, standing: Standing, *, begun: bool) -> None:
     """Releasing a job that is no longer held does nothing, so each callback runs once."""
     if standing.succeeded or standing.stopped:
         # The gate's one write decides between success and a cancel.
-        cause = Cause(ended_because=f"a job of the batch {batch} was cancelled or discarded")
-        done = standing.succeeded
+        cause, done = _stopped_member(batch), standing.succeeded
         successors.resolve([batch], release=done, cause=cause, otherwise=State.DISCARDED)
         succeeded = _state(batch) is State.SUCCEEDED
         successors.resolve([success_id(batch)], release=succeeded, cause=cause)

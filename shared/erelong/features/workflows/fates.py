@@ -17,12 +17,8 @@ def ending_with(record: Record) -> list[str]:
         start = ledger.record(batches.start_id(links.batch))
         members = [batches.member_id(links.batch, index) for index in range(links.size)]
         never_begins = [batches.complete_id(links.batch)] if start and start.waits_for else []
-        return [*members, *never_begins, *_needing_success(record)]
+        return [*members, *never_begins, *batches.needing_success(record)]
     if links.member:  # the other members go on
         gate = ledger.record(links.member.batch)
-        return _needing_success(gate) if gate else []
+        return batches.needing_success(gate) if gate else []
     return [links.next_job] if links.next_job else []
-
-
-def _needing_success(gate: Record) -> list[str]:
-    return list(filter(None, [batches.success_id(gate.id), Links.of(gate).next_job]))
