@@ -25,7 +25,10 @@ def parse(given: Mapping[str, object]) -> Filter:
             text = checks.text(name, value, bounds.MAX_KEY_LENGTH)
             read = {"state": _state, "since": _bound, "until": _bound}.get(name)
             fields[name] = read(name, text.rstrip()) if read else text
-    return Filter(**fields)  # type: ignore[arg-type]
+    wanted = Filter(**fields)  # type: ignore[arg-type]
+    if wanted.since > wanted.until:
+        raise InvalidJob("since is later than until, so nothing can match. 2h is two hours ago.")
+    return wanted
 
 
 def seconds(text: str) -> float | None:
@@ -56,4 +59,6 @@ def _bound(name: str, text: str) -> int:
             f"{problem} It can also be a date such as 2030-01-31, or 2h, for two hours ago, "
             "or +2h. In a URL, write + as %2B."
         ) from None
+    if at.utcoffset() is None:
+        raise InvalidJob(f"{name} has no time zone. End it with Z for UTC, or an offset: -05:00.")
     return min(checks.moment(name, at), Filter().until)
