@@ -135,7 +135,7 @@ def test_the_wrong_field_is_marked_in_plain_words(page):
     page.goto("/#/enqueue?job=Letter")
     page.get_by_label("body").fill("x")
     for label, typed, said in [
-        ("copies", "1.5", "copies: Expected a whole number or None, got a number."),
+        ("copies", "1.5", "copies: Expected a whole number or None, got a decimal number."),
         ("copies", "1,000", "copies: Expected a whole number or None, got text."),
         ("Delay", "soon", "The delay is a length"),
         ("Tags", "x" * 999, "A tag"),

@@ -121,6 +121,26 @@ def test_a_durable_job_shows_its_steps_and_takes_a_signal_once(page, stack):
     expect(main).to_contain_text("waits for another job")
 
 
+def test_a_job_that_died_of_a_wrong_signal_can_be_sent_the_right_one(page, stack):
+    handle = Import().enqueue()
+    handle.signal("approval", "yes")
+    stack.drain()
+    page.goto(f"/#/job?id={handle.id}")
+    expect(page.locator(".heading .badge")).to_have_text("dead")
+    button(page, "Signal").click()
+    button(page, "Go back").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+    button(page, "Signal").click()
+    expect(page.get_by_label("Name")).to_have_value("approval")
+    page.get_by_label("Value").fill('{"by": 7}')
+    button(page, "Send").click()
+    button(page, "Redrive").click()
+    expect(page.get_by_role("status")).to_have_text("Redrove 1 job.")
+    stack.drain()
+    assert ran == [{"by": 7}]
+
+
 def test_a_batch_lists_its_members_and_callbacks(page, stack, monkeypatch):
     monkeypatch.setattr("erelong.dashboard.api._PAGE", 2)
     broken.add("x")

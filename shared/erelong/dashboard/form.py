@@ -91,4 +91,6 @@ def _placed(refused: InvalidJob, form: Form) -> InvalidJob:
 
 
 def _plainly(type_name: re.Match[str]) -> str:
+    if type_name[0] in ("float", "Decimal") and type_name.string.startswith("expected int"):
+        return "a decimal number"
     return _PLAIN_WORDS.get(type_name[0], type_name[0])

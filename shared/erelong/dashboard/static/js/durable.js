@@ -58,11 +58,14 @@ const signal = ({ name, at, problem, value }) =>
 
 export function signalButton(job) {
   const durable = job.waiting || job.steps.length > 0 || job.signals.length > 0;
-  return durable && !job.finished_at && button("Signal", () => ask(job));
+  // A job that has died of a wrong value still needs the right one, for its redrive.
+  const needed = job.state === "dead" && job.signals.some(({ problem }) => problem);
+  return durable && (!job.finished_at || needed) && button("Signal", () => ask(job));
 }
 
-function ask({ id, job, waiting }) {
-  const awaited = waiting?.kind === "signal" && waiting.name;
+function ask({ id, job, waiting, signals }) {
+  const awaited =
+    waiting?.kind === "signal" ? waiting.name : signals.find(({ problem }) => problem)?.name;
   const name = h("input", { name: "name", value: awaited, required: true, autocomplete: "off" });
   const value = h("textarea", { name: "value", placeholder: "None", spellcheck: "false" });
   const post = sender("signal");

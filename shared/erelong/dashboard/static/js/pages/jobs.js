@@ -47,7 +47,7 @@ export function jobs({ state = "scheduled", cursor, ...rest }) {
       : empty(
           found.cursor
             ? "None so far. There are more to look through."
-            : [nothing(filter), found.hint].filter(Boolean).join(" "),
+            : [nothing(filter), " ", found.hint ?? everyState(filter)],
         ),
     pager("jobs", { state, ...words }, cursor, found.cursor),
   ];
@@ -65,10 +65,16 @@ export function jobs({ state = "scheduled", cursor, ...rest }) {
 
 const nothing = ({ state, ...rest }) =>
   Object.keys(rest).length
-    ? "No job matches."
+    ? `No ${state ? `${state} job` : "job"} matches.`
     : state
       ? `No job is ${state}.`
       : "There are no jobs yet.";
+
+// The page opens on one state, which is easy to overlook in a search.
+const everyState = ({ state, ...words }) =>
+  state &&
+  Object.keys(words).length > 0 &&
+  h("a", { href: link("jobs", { state: "any", ...words }) }, "Search every state");
 
 const typed = (form) =>
   filled(Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()])));
