@@ -8,8 +8,10 @@ from durable import job_of
 from erelong import sleep, wait_for
 from erelong.admin import queries
 from erelong.engine.recovery import sweeper
+from erelong.model import bounds
 from erelong.model.states import State
 from erelong.store import index, ledger
+from erelong.util import clock
 
 DAY = 86400
 WAITS = {
@@ -61,3 +63,29 @@ def test_a_job_is_never_stored_as_waiting_for_a_signal_that_it_has(jobs, monkeyp
     assert job_of(perform).enqueue().result(timeout=1) == 7
     assert any(record.suspended for record in stored)
     assert not any(record.waits_for for record in stored)
+
+
+@pytest.mark.parametrize("state", [None, State.SCHEDULED])
+def test_a_search_by_time_finds_jobs_whose_wait_has_no_end(jobs, state):
+    kind = type(job_of(lambda self: wait_for("go", timeout=erelong.current_context().get("most"))))
+
+    def found(**times):
+        pages = queries.pages(queries.Filter(state=state, **times))
+        return sorted(record.id for page in pages for record in page)
+
+    before = clock.now() - 1
+    endless = sorted(kind().enqueue().id for _ in range(3))
+    with erelong.context(most=3 * DAY):
+        timed = kind().enqueue().id
+    jobs.perform_enqueued(within=60)
+    now = clock.now()
+    assert found(until=now) == found(since=before, until=now) == endless
+    assert found(until=before) == []
+    assert found(since=now + 1, until=now + 4 * clock.DAY) == [timed]
+    for until in (now + 4 * clock.DAY, now + bounds.MAX_WAIT, index.FOREVER):
+        assert found(until=until) == sorted([*endless, timed])
+    wanted, cursor, paged = queries.Filter(state=state, until=now), "", []
+    for _ in endless:
+        records, cursor = queries.page(wanted, 1, cursor)
+        paged += [record.id for record in records]
+    assert (sorted(paged), cursor) == (endless, "")

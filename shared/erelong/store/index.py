@@ -1,10 +1,10 @@
 """Paging through the ledger's lanes in time order, across their shards."""
 
 import heapq
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from erelong.model import bounds
 from erelong.model.document import SHARDS, Entry, Lane, position
 from erelong.store import backend
 from erelong.util import threads
@@ -31,20 +31,27 @@ def page(
 ) -> Page:
     """About `size` entries or more, with none missing between the first and the last.
 
-    A job that the sweeper woke is listed under a later time, so its lanes go on to `swept_until`.
+    A search gives `swept_until`, to find the jobs that are listed later than they are due: those
+    that the sweeper woke, up to that time, and those whose wait has no end.
     """
     table = backend.current().table
     limit = 2 * size // SHARDS + 5
 
-    def read(shard: tuple[Lane, int]) -> list[Entry]:
-        lane, number = shard
+    def spans(lane: Lane) -> Iterator[tuple[int, int]]:
         last = until if lane in _NEVER_SWEPT else max(until, swept_until)
-        low, high = position(since), position(last + 1)
+        yield since, last
+        if swept_until and lane is Lane.SUSPENDED and last < FOREVER:
+            yield max(since + bounds.MAX_WAIT, last + 1), min(until + bounds.MAX_WAIT, FOREVER)
+
+    def read(part: tuple[Lane, int, tuple[int, int]]) -> list[Entry]:
+        lane, number, (earliest, latest) = part
+        low, high = position(min(earliest, FOREVER)), position(latest + 1)
         if cursor:
             low, high = (low, min(high, cursor)) if reverse else (max(low, cursor), high)
         return table.shard(lane.shard(number), low, high, limit, reverse) if low <= high else []
 
-    found = threads.each(read, itertools.product(lanes, range(SHARDS)), 32)
+    parts = [(lane, n, span) for lane in lanes for span in spans(lane) for n in range(SHARDS)]
+    found = threads.each(read, parts, 32)
     # Past the end of a shard that has more, the merged order would have gaps.
     ends = [entries[-1].position for entries in found if len(entries) == limit]
     end = (max if reverse else min)(ends, default="")
