@@ -1,7 +1,7 @@
 """`run` and `run_all`: a job starts other jobs, and waits for their results."""
 
 import functools
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, NoReturn, TypeVar, overload
 
@@ -9,7 +9,7 @@ import msgspec
 
 from erelong import enqueueing
 from erelong.admin.views import Status
-from erelong.engine import actions, results
+from erelong.engine import actions, results, telemetry
 from erelong.engine.enqueue import drafts
 from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import snapshots
@@ -24,7 +24,7 @@ from erelong.handle import Performs
 from erelong.job import Job
 from erelong.model import bounds, transitions
 from erelong.model.directives import Fail
-from erelong.model.errors import JobFailed, quoted
+from erelong.model.errors import JobFailed, ServiceError, quoted
 from erelong.model.record import Record
 from erelong.model.states import Block, State
 from erelong.store import ledger
@@ -123,13 +123,13 @@ class _Call:
         """With checkpoints, since starting very many can take longer than an attempt has."""
         journal = self.journal
         made = list(map(self._draft, self.jobs[group.started :], group.ids(group.started)))
-        drafts.check_queues(made)
+        self._outlasting(partial(drafts.check_queues, made))
         if self.key not in Family.of(journal.record).groups:
             journal.check_room_to_wait()
             self._store(group)
         for chunk in chunks(made, _STARTED_AT_ONCE):
             journal.stop_if_late()
-            enqueueing.enqueue_drafts(chunk)
+            self._outlasting(partial(enqueueing.enqueue_drafts, chunk))
             journal.passed(f"{self.key}:{group.started}")
             self._store(group := group.but(started=group.started + len(chunk)))
             journal.pace.checkpoint()
@@ -159,8 +159,23 @@ class _Call:
         record: Record | None = self.journal.record
         while record:
             lines.update(joining.by_line([record]))
-            record = ledger.record(Family.of(record).parent)
+            record = self._outlasting(partial(ledger.record, Family.of(record).parent))
         return lines
+
+    def _outlasting(self, call: Callable[[], R]) -> R:
+        """Wait for an outage to end, or the job might take the error for its child's failure."""
+
+        def once() -> R:
+            try:
+                return call()
+            except (ServiceError, enqueueing.EnqueueError) as error:
+                telemetry.logger().warning(f"children cannot be started yet: {error}")
+                raise ServiceError(str(error)) from error
+
+        try:
+            return patiently(once)
+        except ServiceError:
+            self.journal.suspend()
 
     def _collect(self, group: Group) -> Step:
         """Wait for the children to end, and then save how they did."""

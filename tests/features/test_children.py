@@ -7,7 +7,8 @@ import erelong
 from durable import ended, job_of
 from erelong import Job, Limit, run, run_all
 from erelong.admin import detail
-from erelong.store import ledger
+from erelong.model.errors import ServiceError
+from erelong.store import backend, ledger
 from erelong.testing import crash_at_every_step
 from erelong.util import clock
 
@@ -191,3 +192,29 @@ def test_children_that_take_longer_to_start_than_an_attempt_has_all_start(stack,
     assert handle.result() == 12
     assert sorted(ran) == list(range(12))
     assert ledger.record(handle.id).snoozes
+
+
+@pytest.mark.parametrize("refusals", [1, 30, 450])
+def test_an_outage_while_children_start_never_reaches_the_parent(jobs, monkeypatch, refusals):
+    def perform(self):
+        try:
+            return repr(run_all("prices", [Price(n=1), Price(n=2)]))
+        except Exception:
+            return "the other branch"
+
+    handle = job_of(perform, max_attempts=1).enqueue()
+    queues, left = backend.current().queues, iter(range(refusals))
+    send = queues.send
+
+    def refusing(queue, messages):
+        for_children = any('_0"' in message.body for message in messages)
+        if for_children and next(left, None) is not None:
+            return dict.fromkeys(range(len(messages)), ServiceError("SQS is down."))
+        return send(queue, messages)
+
+    monkeypatch.setattr(queues, "send", refusing)
+    monkeypatch.setattr(clock, "back_off", lambda seconds: None)
+    jobs.perform_enqueued()
+    assert next(left, None) is None
+    assert handle.status().result == repr([Decimal("0.1"), Decimal("0.2")])
+    assert sorted(ran) == [1, 2]
