@@ -101,8 +101,12 @@ def log_ignored(hook: Hook, job: object, error: BaseException) -> None:
         _log.warning("%s raised %r, which was ignored", name, str(describe(job, error)))
 
 
+def around(job: object) -> contextlib.AbstractContextManager[None]:
+    return _around(job) if _listeners["around"] else contextlib.nullcontext()
+
+
 @contexts.contextmanager
-def around(job: object) -> Iterator[None]:
+def _around(job: object) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for listener in _listeners["around"]:
             enter_quietly(stack, partial(as_context(listener), job), job)

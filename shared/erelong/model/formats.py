@@ -42,7 +42,8 @@ def record_to_stored(stored: dict[str, Any]) -> dict[str, Any]:
     if "blocked" in stored and msgspec.json.decode(stored["blocked"], type=Block) == HELD:
         del stored["blocked"]
         stored["held"] = True
-    return {**stored, "v": 1 if stored.keys() <= _RECORD_1 else 2}
+    stored["v"] = 1 if _RECORD_1.issuperset(stored) else 2
+    return stored
 
 
 def record_from_stored(body: str, own: Collection[str]) -> dict[str, Any]:

@@ -86,6 +86,8 @@ def draft(job: Any) -> Draft:
         raise InvalidJob(f"Only a Job instance can be enqueued, not {quoted(job)}.")
     if not job._runnable:
         raise InvalidJob(f"{spec.name} has no perform() method.")
+    if not spec.arguments.sensitive:
+        return _checked(job, spec)
     with secrets.remembered_on_error(job):
         return _checked(job, spec)
 

@@ -166,7 +166,8 @@ def _perform(claim: Claim, spec: Spec, payload: bytes) -> Outcome:
             raise claim.admission.error
         work: Callable[[], Any] = partial(perform, claim.job)
         for feature in extensions.features:
-            work = partial(feature.around_perform, claim, work)
+            if type(feature).around_perform is not extensions.Feature.around_perform:
+                work = partial(feature.around_perform, claim, work)
         return judge.returned(spec, work())
     except (ProcessEnded, Interrupted):
         raise

@@ -132,6 +132,8 @@ def _turns(opened: Mapping[Delivery, Opened | None]) -> list[list[Delivery]]:
     A late turn may find too little time left, and its jobs then go to the back of the queue. They
     keep their due times, so taking the oldest first means that none is passed over for long.
     """
+    if len(opened) == 1:
+        return [list(opened)]
     now, shared, shared_since = clock.now(), [], math.inf
     turns: list[tuple[float, list[Delivery]]] = []
     for delivery, found in opened.items():
