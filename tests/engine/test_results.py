@@ -53,3 +53,17 @@ def test_a_large_result_lasts_as_long_as_its_record(stack):
     assert len(handle.status().result) == 100_000 - _QUOTES
     stack.travel(timedelta(days=2))
     assert stored_results(stack) == 0
+
+
+def test_a_program_that_may_not_read_the_result_still_gets_the_state(stack):
+    def denied(call, proceed):
+        if call.operation == "GetObject":
+            raise call.refusal("AccessDenied", "as under release 0.1.0's policy")
+        return proceed()
+
+    handle = Render(size=100_000).enqueue()
+    stack.drain()
+    stack.gate.middleware.insert(0, denied)
+    status = handle.status()
+    assert (status.state, status.result) == ("succeeded", None)
+    assert "lacks the permission" in status.result_error

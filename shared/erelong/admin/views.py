@@ -8,6 +8,7 @@ import msgspec
 
 from erelong.engine import actions, blocking, dependents, results
 from erelong.execution import stored_secrets, tenants
+from erelong.model.errors import ServiceError
 from erelong.model.failure import Failure
 from erelong.model.record import Record
 from erelong.model.states import WAITING, State
@@ -92,16 +93,19 @@ class Status(Summary):
 
     errors: list[Failure]
     result: Any
-    result_error: str | None  # why what the job returned could not be kept
+    result_error: str | None  # why what the job returned could not be kept, or read
 
     @classmethod
     def of(cls, record: Record) -> "Status":
-        return cls(
-            **summary_fields(record),
-            errors=list(record.errors),
-            result=results.load(record),
-            result_error=record.result_error or None,
-        )
+        result, problem = None, record.result_error or None
+        try:
+            result = results.load(record)
+        except ServiceError as error:
+            if error.code != "AccessDenied":
+                raise
+            problem = "It is in S3, and this program lacks the permission to read it."
+        errors = list(record.errors)
+        return cls(**summary_fields(record), errors=errors, result=result, result_error=problem)
 
 
 def as_json(view: object) -> dict[str, Any]:
