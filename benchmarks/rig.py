@@ -87,7 +87,7 @@ class Rig:
         built = self.folder / "layer"
         options = f"ARTIFACTS_DIR={built}", f"ARCH={platform.machine()}"
         python = f"PYTHON313={sys.executable}"
-        _run("make", "-s", "-C", ROOT / "shared", "build-Library", python, *options)
+        _run("make", "-s", "-C", ROOT, "-f", "shared/Makefile", "build-Library", python, *options)
         return built / "python"
 
 
