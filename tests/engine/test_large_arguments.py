@@ -6,11 +6,12 @@ import boto3
 import pytest
 
 import erelong
-from erelong import EnqueueError, Job, Sensitive
+from erelong import Debounce, EnqueueError, Job, Sensitive
 from erelong.admin import detail, queries
 from erelong.engine import actions
 from erelong.engine import objects as folders
 from erelong.model import bounds
+from erelong.store import ledger
 from erelong.testing import local_stack
 
 TEXT = "x" * bounds.INLINE_ARGUMENT_BYTES
@@ -179,3 +180,47 @@ def test_the_first_template_needs_no_new_right(tmp_path):
         assert objects(stack) == 1  # the largest result
         stack.travel(timedelta(days=17))
         assert objects(stack) == 0
+
+
+class Latest(Job, debounce=Debounce(30, key="doc")):
+    doc: int
+    text: str
+
+    def perform(self):
+        return self.text[0]
+
+
+@pytest.mark.parametrize("own_write_lands", [False, True])
+def test_a_debounced_enqueue_that_loses_a_race_leaves_one_object(
+    stack, monkeypatch, own_write_lands
+):
+    handle = Latest(doc=1, text="a" + MEDIUM).enqueue()
+    prepared = ledger.prepared
+
+    def raced(old, new, **options):
+        stored, write = prepared(old, new, **options)
+        if new.key().partition != handle.id:
+            return stored, write
+        monkeypatch.setattr(ledger, "prepared", prepared)
+        if own_write_lands:  # and then its answer is lost, so it is sent again
+            write()
+        Latest(doc=1, text="c" + MEDIUM).enqueue()
+        return stored, write
+
+    monkeypatch.setattr(ledger, "prepared", raced)
+    Latest(doc=1, text="b" + MEDIUM).enqueue()
+    assert objects(stack) == 1
+    stack.travel(60)
+    assert handle.status().result == "b"
+
+
+def test_a_members_medium_arguments_go_even_if_the_first_removal_fails(stack, faults):
+    erelong.batch([Measure(text=MEDIUM)], on_success=Measure(text="")).enqueue()
+    stack.travel(timedelta(days=14, hours=23))
+    assert objects(stack) == 1
+    faults.fail("DeleteObject", times=1000)
+    stack.travel(timedelta(hours=1, minutes=3))
+    assert faults.count("DeleteObject")
+    faults.heal()
+    stack.travel(timedelta(days=1))
+    assert objects(stack) == 0

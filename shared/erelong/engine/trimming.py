@@ -60,9 +60,10 @@ def _usual_end(record: Record) -> int:
 
 
 def _trim(record: Record) -> None:
-    ledger.update(record, _trimmed)
+    # The object goes first, since a second try finds it only through the record.
     if record.keeps_blob and _is_kept_long(record):
         backend.current().blobs.delete(record.blob)
+    ledger.update(record, _trimmed)
 
 
 def _trimmed(record: Record) -> Record:

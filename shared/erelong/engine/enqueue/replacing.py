@@ -30,13 +30,19 @@ def store(receipt: Receipt, key: SharedKey, attach: Callable[[], None]) -> None:
         receipt.record, write = ledger.prepared(earlier, new)
         try:
             write()
-        except ledger.Changed:
+        except ledger.Changed as changed:
             receipt.created = False
+            _remove_unused([earlier, new], changed.current)
             continue
-        if earlier and earlier.blob:
+        return _remove_unused([earlier], new)
+
+
+def _remove_unused(versions: list[Record | None], stored: Record | None) -> None:
+    """Remove their arguments from S3, where no erasure would find them, unless the job has them."""
+    for version in versions:
+        if version and version.blob and not (stored and stored.blob == version.blob):
             with contextlib.suppress(ServiceError):  # then the sweeper deletes it
-                backend.current().blobs.delete(earlier.blob)
-        return
+                backend.current().blobs.delete(version.blob)
 
 
 def _replaced(earlier: Record, new: Record, due: int) -> Record:
