@@ -160,6 +160,22 @@ def test_a_running_job_stores_no_more(stack, faults, then):
     assert (tombstone.deleted, tombstone.needs_cleanup, tombstone.work_done) == (True, False, None)
 
 
+def test_a_replay_that_finds_its_step_erased_stops_without_an_error(stack):
+    class Replayed(Job):
+        def perform(self):
+            if ran:
+                erelong.erase(tag=TAG)
+            try:
+                ran.append(len(erelong.step("large", lambda: MARK * 10_000)))
+            except Exception as error:
+                ran.append(error)
+            erelong.sleep("rest", 60)
+
+    Replayed().enqueue(tags=[TAG])
+    stack.travel(timedelta(hours=1))
+    assert (ran, traces(stack)) == ([len(MARK) * 10_000], [])
+
+
 def test_a_death_that_is_counted_just_after_the_erasure_is_not_quoted(stack):
     handle = Touch(ends="dead").enqueue(tags=[TAG])
     stack.poller("default").poll()

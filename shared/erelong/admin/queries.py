@@ -121,14 +121,14 @@ def _searched(state: State | None) -> list[Lane]:
 def _tagged_page(tag: str, wanted: Filter, size: int, cursor: str) -> Page:
     unread = ""  # the cursor of the first part that has not been read
 
-    def within_reach() -> Iterator[tagged.Place]:
+    def within_reach() -> Iterator[tagged.TagPosition]:
         nonlocal unread
         for part in islice(tagged.parts(tag, wanted.state, cursor), _ROUNDS):
             unread = part.cursor
             yield from part.places
 
     places = within_reach()
-    found: list[tuple[Record, tagged.Place]] = []
+    found: list[tuple[Record, tagged.TagPosition]] = []
     narrowed = False
     read, step = 0, size + 1  # one more than the page, to learn whether it is the last
     while some := {place.job_id: place for place in islice(places, step)}:
@@ -143,7 +143,7 @@ def _tagged_page(tag: str, wanted: Filter, size: int, cursor: str) -> Page:
     return Page([record for record, _ in found], unread)
 
 
-def _listed(places: Iterator[tagged.Place], wanted: Filter) -> Iterator[tagged.Place]:
+def _listed(places: Iterator[tagged.TagPosition], wanted: Filter) -> Iterator[tagged.TagPosition]:
     """Those that the index says match, unless it has too many jobs in that state to read."""
     searched = [*lanes(wanted.state), Lane.CLEANUP]
     entries, more = index.first(searched, 2 * _FEW, since=wanted.since)

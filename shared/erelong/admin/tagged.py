@@ -18,7 +18,7 @@ from erelong.util import threads
 _MOST_UNDATED = 2000  # rows of release 0.1.0 whose records are read for their time
 
 
-class Place(NamedTuple):
+class TagPosition(NamedTuple):
     """A job's place in the order. Its text is a cursor."""
 
     enqueued_at: int
@@ -30,27 +30,29 @@ class Place(NamedTuple):
         return "#".join(map(str, self))
 
     @classmethod
-    def parse(cls, cursor: str) -> "Place":
+    def parse(cls, cursor: str) -> "TagPosition":
         if not (found := re.fullmatch(r"([0-9]{1,18})#([^#]*)#([^#]*)#([^#]*)", cursor)):
             raise InvalidJob("cursor must be the one that the last page of this search gave.")
         return cls(int(found[1]), found[2], found[3], found[4])
 
 
 class Part(NamedTuple):
-    places: list[Place]
+    places: list[TagPosition]
     cursor: str  # of the next part. Empty if this is the last
 
 
 def parts(tag: str, state: State | None = None, cursor: str = "") -> Iterator[Part]:
     """The jobs after `cursor` that may have this tag and state. Only their records can tell."""
-    start = Place.parse(cursor) if cursor else None
+    start = TagPosition.parse(cursor) if cursor else None
     after, last = (start.after, start.last) if start else ("", "")
     while True:
         rows, last = tags.read(tag, after, last)
         times = _times([row for row in rows if state is None or row.ended in (None, state)])
-        places = sorted((Place(at, id_, after, last) for id_, at in times.items()), reverse=True)
+        places = sorted(
+            (TagPosition(at, id_, after, last) for id_, at in times.items()), reverse=True
+        )
         left = [place for place in places if not start or place[:2] < start[:2]]
-        yield Part(left, last and str(Place(index.FOREVER, "", after=last)))
+        yield Part(left, last and str(TagPosition(index.FOREVER, "", after=last)))
         if not last:
             return
         start, after, last = None, last, ""

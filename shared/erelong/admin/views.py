@@ -131,7 +131,7 @@ def _note(record: Record) -> str | None:
 
 
 def _not_retried(record: Record) -> str:
-    cause = record.cancelling and dependents.Cause.of(record).ended_because
+    cause = record.cancelling and dependents.EndedWith.of(record).ended_because
     return f"will not be retried, as {cause}" if cause else "will not be retried"
 
 

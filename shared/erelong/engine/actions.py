@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import StrEnum
 
 from erelong.engine import blocking, extensions, wakeups
-from erelong.engine.dependents import Cause
+from erelong.engine.dependents import EndedWith
 from erelong.engine.recovery import causes
 from erelong.model import transitions
 from erelong.model.errors import InvalidJob, ServiceError
@@ -62,7 +62,7 @@ def too_late(record: Record) -> str:
     return f"It is too late to cancel: the job is {record.state}.{after}"
 
 
-def cancel(record: Record, stop_at: int | None = None, cause: Cause | None = None) -> Record:
+def cancel(record: Record, stop_at: int | None = None, cause: EndedWith | None = None) -> Record:
     """A waiting job becomes cancelled. A running one is marked, so that it is not retried.
 
     What the features have not done by `stop_at` is left to the job's clean-up.
@@ -71,7 +71,7 @@ def cancel(record: Record, stop_at: int | None = None, cause: Cause | None = Non
     def edit(latest: Record) -> Record:
         if holds_up_others(latest):
             return transitions.finished(latest, State.CANCELLED, clock.now())
-        return (cause or Cause()).cancelled(latest)
+        return (cause or EndedWith()).cancelled(latest)
 
     after = _apply(record, edit)
     if after.state is State.CANCELLED or after.cancelling:

@@ -15,13 +15,13 @@ from erelong.util.chunks import chunks
 _AT_ONCE = 256
 
 
-class Cause(Extension, frozen=True):
+class EndedWith(Extension, frozen=True):
     """Why a job was ended along with another, in words that can follow its state."""
 
     ended_because: str = msgspec.field(default="", name="_because")
 
     @classmethod
-    def from_end_of(cls, record: Record, relation: str) -> "Cause":
+    def from_end_of(cls, record: Record, relation: str) -> "EndedWith":
         """`relation` is what `record` is to the other job. The first cause is passed on."""
         own = cls.of(record)
         how = "deleted" if record.deleted else "cancelled" if record.cancelling else record.state
@@ -39,7 +39,9 @@ class Cause(Extension, frozen=True):
 def cause(record: Record) -> str:
     """Empty unless the job was ended along with another."""
     never_ran = record.state is State.DISCARDED and record.blocked
-    return Cause.of(record).ended_because if never_ran or record.state is State.CANCELLED else ""
+    return (
+        EndedWith.of(record).ended_because if never_ran or record.state is State.CANCELLED else ""
+    )
 
 
 def walk(records: Sequence[Record], seen: set[str]) -> Iterator[tuple[str, Record]]:

@@ -71,7 +71,7 @@ class Feature:
     def dependents(self, record: Record) -> Sequence[str]:
         """The ids of the jobs that it would end if this job, as it is, were cancelled or deleted.
 
-        It gives them a `dependents.Cause` when it does.
+        It gives them a `dependents.EndedWith` when it does.
         """
         return ()
 

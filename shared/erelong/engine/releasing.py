@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from erelong.engine import wakeups, windows
 from erelong.engine.run.host import SKEW
-from erelong.engine.windows import Window, WindowProgress, WindowRow
+from erelong.engine.windows import TimerWindow, WindowProgress, WindowRow
 from erelong.model import bounds, messages
 from erelong.model.document import Entry
 from erelong.model.ports import Outgoing
@@ -22,7 +22,7 @@ _LONGEST_TURN = 60.0  # seconds
 _SCHEDULERS_TURN = 10.0
 
 
-def on_message(window: Window, time_left: float) -> None:
+def on_message(window: TimerWindow, time_left: float) -> None:
     early = window.release_at - clock.now()
     if early <= SKEW:
         _release(window, clock.now() + clock.span(min(time_left / 2, _LONGEST_TURN)))
@@ -41,7 +41,7 @@ def sweep(entries: Sequence[Entry]) -> None:
     threads.each(one, entries, 4)
 
 
-def _release(window: Window, until: int) -> None:
+def _release(window: TimerWindow, until: int) -> None:
     """The ledger notes each page that is sent, so a repeat or a crash sends one twice at most."""
     windows.forget(window)
     stored = windows.progress_of(window)
@@ -69,7 +69,7 @@ def _send_page(progress: WindowProgress) -> WindowProgress:
     return progress.but(cursors=tuple(ends), done=all(len(page) < _PAGE for page in pages))
 
 
-def _send_again(window: Window, delay: int) -> None:
+def _send_again(window: TimerWindow, delay: int) -> None:
     message = Outgoing(messages.window_due(window.start, window.width), delay)
     for error in backend.current().queues.send(window.queue, [message]).values():
         raise error

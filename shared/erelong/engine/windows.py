@@ -35,7 +35,7 @@ _OVER_QUOTA = ("ThrottlingException", "ExecutionLimitExceeded")
 _MOST_REMEMBERED = 10_000
 
 
-class Window(NamedTuple):
+class TimerWindow(NamedTuple):
     queue: str
     start: int
     width: int
@@ -56,7 +56,7 @@ class Window(NamedTuple):
 class WindowProgress(Document, frozen=True, kw_only=True):
     """A window that has jobs. The index lists it until they have all been sent on."""
 
-    window: Window
+    window: TimerWindow
     cursors: tuple[str, ...] = ()  # for each shard, the last row that was sent on
     done: bool = False
 
@@ -73,7 +73,7 @@ class WindowProgress(Document, frozen=True, kw_only=True):
 class WindowRow(Document, frozen=True, kw_only=True):
     """Some of a window's wakes. It is named for them, so writing it twice is harmless."""
 
-    window: Window
+    window: TimerWindow
     wakes: Sequence[Wake]
     sequence: int  # keeps one process's jobs that are due at the same moment in their order
 
@@ -89,7 +89,7 @@ class WindowRow(Document, frozen=True, kw_only=True):
 class _Known:
     """What this process knows of a stack's timers."""
 
-    opened: set[Window] = field(default_factory=set)
+    opened: set[TimerWindow] = field(default_factory=set)
     throttled_until: int = 0
 
 
@@ -104,7 +104,7 @@ class Added(NamedTuple):
 
 def add(queue: str, wakes: Sequence[Wake], now: int) -> Added:
     """Keep wakes that are too far off for SQS until their windows are released."""
-    windows: dict[Window, list[Wake]] = defaultdict(list)
+    windows: dict[TimerWindow, list[Wake]] = defaultdict(list)
     for wake in sorted(wakes, key=lambda wake: wake.at):
         windows[_window_for(queue, wake.at, now)].append(wake)
     try:
@@ -113,7 +113,7 @@ def add(queue: str, wakes: Sequence[Wake], now: int) -> Added:
         return Added({wake.id: error for wake in wakes}, [])
     added = Added({}, [])
 
-    def one(window: Window) -> None:
+    def one(window: TimerWindow) -> None:
         try:
             # The clock is read after the rows are written, however long that took.
             if not (_open(window) and clock.now() < window.release_at - 2 * SKEW):
@@ -125,27 +125,27 @@ def add(queue: str, wakes: Sequence[Wake], now: int) -> Added:
     return added
 
 
-def progress_of(window: Window) -> WindowProgress | None:
+def progress_of(window: TimerWindow) -> WindowProgress | None:
     return ledger.get(WindowProgress, WindowProgress(window=window).key())
 
 
-def forget(window: Window) -> None:
+def forget(window: TimerWindow) -> None:
     _knowledge().opened.discard(window)
 
 
-def _window_for(queue: str, at: int, now: int) -> Window:
+def _window_for(queue: str, at: int, now: int) -> TimerWindow:
     """The widest window that is sure to be released later than now."""
     at = min(at, now + _FARTHEST)
     width = next(width for width in _WIDTHS if at - now > width + _LEAD + 3 * SKEW)
-    return Window(queue, at - at % width, width)
+    return TimerWindow(queue, at - at % width, width)
 
 
-def _rows(window: Window, wakes: Sequence[Wake]) -> Iterator[WindowRow]:
+def _rows(window: TimerWindow, wakes: Sequence[Wake]) -> Iterator[WindowRow]:
     for some in chunks(wakes, _WAKES_IN_A_ROW):
         yield WindowRow(window=window, wakes=some, sequence=next(_sequence))
 
 
-def _open(window: Window) -> bool:
+def _open(window: TimerWindow) -> bool:
     """See that the window will be released. Returns False if that has begun."""
     known = _knowledge()
     if window in known.opened:
@@ -162,7 +162,7 @@ def _open(window: Window) -> bool:
     return True
 
 
-def _start_timer(window: Window, known: _Known) -> None:
+def _start_timer(window: TimerWindow, known: _Known) -> None:
     """The quota is the whole account's. Past it, the scheduler releases the window instead."""
     if clock.now() < known.throttled_until:
         return

@@ -68,15 +68,15 @@ def _moved(record: Record, at: int, now: int) -> Record:
         return rate_limit.Booking.of(record).but(not_before=at).on(record) if booked else record
     if not record.started_at:
         record = record.but(scheduled_for=at)
-    if at > now and line.Place.of(record).group:  # it joins the line anew when it is due
-        record = line.Place().on(record)
+    if at > now and line.InLine.of(record).group:  # it joins the line anew when it is due
+        record = line.InLine().on(record)
     state = State.RETRYING if record.state is State.RETRYING else None
     return transitions.postponed(record, max(at, now), now, state)
 
 
 def _pass_on_its_turn(record: Record) -> None:
     """It may have been woken for a free concurrency slot, of which nobody else was told."""
-    if group := line.Place.of(record).group:
+    if group := line.InLine.of(record).group:
         waiters = line.rows(group, record.queue, _NEXT_IN_LINE)
         jobs = (ledger.record(waiter.job_id) for waiter in waiters)
         if following := next((job for job in jobs if job and _waits_for_a_slot(job)), None):

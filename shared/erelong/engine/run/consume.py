@@ -11,7 +11,7 @@ from erelong.engine.recovery import markers
 from erelong.engine.run import attempt, claim, intake
 from erelong.engine.run.admission import Admission, needs_isolation
 from erelong.engine.run.host import Host, prefers_main_thread
-from erelong.engine.windows import Window
+from erelong.engine.windows import TimerWindow
 from erelong.execution import registry
 from erelong.model import messages
 from erelong.model.decide import Decision, decide
@@ -180,7 +180,7 @@ def _deliver(delivery: Delivery, opened: Opened, host: Host, alone: bool) -> Ver
         wakeups.forward(delivery.queue or "default", message.wakes)
         return Verdict()
     if isinstance(message, WindowDue):
-        releasing.on_message(Window(delivery.queue or "default", *message), host.time_left())
+        releasing.on_message(TimerWindow(delivery.queue or "default", *message), host.time_left())
         return Verdict()
     if isinstance(message, Marker):
         markers.arrived(delivery.queue or "default", message)

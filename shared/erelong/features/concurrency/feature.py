@@ -10,7 +10,7 @@ from erelong.execution import registry
 from erelong.execution.spec import Spec
 from erelong.features.concurrency import line, slots, waking
 from erelong.features.concurrency.holder import Holder
-from erelong.features.concurrency.line import KIND, Place, Waiter
+from erelong.features.concurrency.line import KIND, InLine, Waiter
 from erelong.features.concurrency.slots import Slots
 from erelong.model.document import Entry, Lane
 from erelong.model.record import Record
@@ -46,15 +46,15 @@ class Concurrency(Feature):
         limit = admission.spec.concurrency
         if not (limit or record.extra):
             return record
-        (groups, count), place = _groups(record, admission), Place.of(record)
+        (groups, count), place = _groups(record, admission), InLine.of(record)
         if place.group and place.group not in groups:  # a deploy has changed or removed its limit
             _leave(record)
-            record = Place().on(record)
+            record = InLine().on(record)
         held = admission.permits.get(KIND)
         if isinstance(held, Holder) and held.group not in groups:
             admission.permits.pop(KIND).release()
         if not limit or _take_slot(record, admission, groups, count):
-            return Place().on(record)
+            return InLine().on(record)
         _join_line(record, admission, groups, count)
         return None
 
@@ -66,14 +66,14 @@ class Concurrency(Feature):
         current = [record for record in records if not _is_outdated(record)]
         missing = threads.each(_missing_row, current, 32)
         ledger.overwrite(list(filter(None, missing)))
-        one_for_each_line = {(Place.of(record).group, record.queue): record for record in current}
+        one_for_each_line = {(InLine.of(record).group, record.queue): record for record in current}
         threads.each(_announce, one_for_each_line.values())
 
     def explain(self, record: Record) -> str:
         return "waits for a concurrency slot"
 
     def clean_up(self, record: Record) -> Record:
-        if Place.of(record).group:
+        if InLine.of(record).group:
             _leave(record)
         return record
 
@@ -86,13 +86,13 @@ def _groups(record: Record, admission: Admission) -> tuple[list[str], int]:
         count = admission.count_of(limit)
         return slots.groups(admission.name_of(limit), count), count
     except Exception:  # the attempt fails without a slot, so the next job must be woken
-        if Place.of(record).group:
+        if InLine.of(record).group:
             _leave(record)
         raise
 
 
 def _take_slot(record: Record, admission: Admission, groups: list[str], count: int) -> bool:
-    held, own_line = admission.permits.get(KIND), Place.of(record).group
+    held, own_line = admission.permits.get(KIND), InLine.of(record).group
     if isinstance(held, Holder):
         return not held.acquire(count)
     first = own_line or groups[coalescing.shard(admission.host.log, len(groups))]
@@ -110,11 +110,13 @@ def _take_slot(record: Record, admission: Admission, groups: list[str], count: i
 
 def _join_line(record: Record, admission: Admission, groups: list[str], count: int) -> None:
     """If a slot has come free meanwhile, the thread takes it and serves the line."""
-    if not Place.of(record).group:
+    if not InLine.of(record).group:
         slot = zlib.crc32(record.id.encode()) % count  # so a line's length suits its group's size
-        record = Place(group=groups[slot // slots.GROUP_SIZE], since=record.available_at).on(record)
-    place = Place.of(record)
-    group, record = place.group, Place(place.group, place.since, count).on(record)
+        record = InLine(group=groups[slot // slots.GROUP_SIZE], since=record.available_at).on(
+            record
+        )
+    place = InLine.of(record)
+    group, record = place.group, InLine(place.group, place.since, count).on(record)
     holder = _holder(record, admission, group)
     holder.keep_row()
     blocking.block(record, Block(KIND, group, rule=_rule(admission.spec)), due=True)
@@ -136,7 +138,7 @@ def _leave(record: Record) -> None:
     """If the job had been woken for a free slot, the next one is woken in its place."""
     line.remove(line.row_for(record))
     if not record.blocked:
-        group = slots.get(Place.of(record).group)
+        group = slots.get(InLine.of(record).group)
         for one in slots.read(group.siblings) if group.waiting and not group.free else [group]:
             waking.wake(one)
 
@@ -160,5 +162,5 @@ def _missing_row(record: Record) -> Waiter | None:
 
 
 def _announce(record: Record) -> None:
-    name, count = Place.of(record).group, Place.of(record).count or 1
+    name, count = InLine.of(record).group, InLine.of(record).count or 1
     waking.wake(slots.change(name, lambda group: group.with_waiters(record.queue, count)))

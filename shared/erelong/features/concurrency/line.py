@@ -16,7 +16,7 @@ _PAGE = 100  # the most rows to read at once
 _ROW_LIFE = 30 * clock.DAY
 
 
-class Place(Extension, frozen=True):
+class InLine(Extension, frozen=True):
     """A job's place in a line. It keeps it when it is woken, in case it finds no slot."""
 
     group: str = msgspec.field(default="", name="line")
@@ -43,7 +43,7 @@ class Waiter(Document, frozen=True, kw_only=True):
 
 
 def row_for(record: Record) -> Waiter:
-    place = Place.of(record)
+    place = InLine.of(record)
     until = clock.now() + _ROW_LIFE
     return Waiter(
         name=place.group, job_id=record.id, since=place.since, queue=record.queue, until=until

@@ -13,7 +13,7 @@ from erelong.engine.run.admission import Admission
 from erelong.execution.spec import Spec, spec_of
 from erelong.features.debounce.key import DebouncedKey
 from erelong.features.order import places
-from erelong.features.order.places import Place
+from erelong.features.order.places import KeyPlace
 from erelong.model import bounds, transitions
 from erelong.model.errors import InvalidJob
 from erelong.model.failure import failure
@@ -74,7 +74,7 @@ class Debouncing(Feature):
         return None
 
 
-def _keyed(draft: Draft, spec: Spec, place: Place | None) -> Draft:
+def _keyed(draft: Draft, spec: Spec, place: KeyPlace | None) -> Draft:
     if not (place and (rule := spec.debounce)):
         return draft
     key = DebouncedKey(place.line, clock.span(rule.wait), rule.longest)

@@ -9,7 +9,7 @@ from erelong.engine.extensions import Feature
 from erelong.engine.run.admission import Admission
 from erelong.execution.spec import Spec, spec_of
 from erelong.features.order import front, joining, places, repair
-from erelong.features.order.places import KIND, Place
+from erelong.features.order.places import KIND, KeyPlace
 from erelong.features.order.turn import Turn
 from erelong.model import transitions
 from erelong.model.errors import ServiceError
@@ -125,7 +125,7 @@ def _join(name: str, receipts: Sequence[Receipt]) -> None:
             receipt.error = error
 
 
-def _take_turn(record: Record, place: Place | None, admission: Admission) -> Record | None:
+def _take_turn(record: Record, place: KeyPlace | None, admission: Admission) -> Record | None:
     """If the job is blocked, its `Turn` looks at the line again, so no wake-up is missed."""
     if isinstance(held := admission.permits.get(KIND), Turn):
         if held.offered(record):

@@ -7,7 +7,7 @@ import msgspec
 
 from erelong.engine import blocking
 from erelong.features.order import front, lines, places
-from erelong.features.order.places import Place
+from erelong.features.order.places import KeyPlace
 from erelong.model.record import Record
 from erelong.store import ledger
 
@@ -29,7 +29,7 @@ def join(name: str, records: Sequence[Record], *, again: bool = False) -> None:
         lines.append(line, name, new)
 
 
-def moved(record: Record, place: Place | None, position: int = 0) -> Record:
+def moved(record: Record, place: KeyPlace | None, position: int = 0) -> Record:
     """The record with `place`. It keeps its ticket if its line is the same."""
     old = places.place_of(record)
     if place and old and old.token and old.line == place.line:
@@ -39,7 +39,7 @@ def moved(record: Record, place: Place | None, position: int = 0) -> Record:
     return places.placed(record, place and place.with_token(position))
 
 
-def move(record: Record, place: Place | None) -> Record:
+def move(record: Record, place: KeyPlace | None) -> Record:
     """Store the job's new place, and join that line. Raises `ledger.Changed` if it is stale."""
     after = ledger.swap(record, moved(record, place))
     if places.ticket_of(after) != places.ticket_of(record):

@@ -14,27 +14,27 @@ from erelong.util import clock, ids
 KIND = "order"
 
 
-class Place(msgspec.Struct, frozen=True, array_like=True):
+class KeyPlace(msgspec.Struct, frozen=True, array_like=True):
     line: str  # a digest of the class or group, and of the key
     rule: str  # a digest of the class's option, which shows when a deploy has changed it
     skip: bool  # it leaves the line if it dies
     token: str = ""  # empty until it joins. An id can be used again, and a token cannot
     since: int = 0
 
-    def with_token(self, position: int = 0) -> "Place":
+    def with_token(self, position: int = 0) -> "KeyPlace":
         """`position` is the job's among those that join together."""
         return msgspec.structs.replace(self, token=ids.random(8), since=clock.now() + position)
 
 
 class _Fields(Extension, frozen=True):
-    order: Place | None = None
+    order: KeyPlace | None = None
 
 
-def place_of(record: Record) -> Place | None:
+def place_of(record: Record) -> KeyPlace | None:
     return _Fields.of(record).order if KIND in record.extra else None
 
 
-def placed(record: Record, place: Place | None) -> Record:
+def placed(record: Record, place: KeyPlace | None) -> Record:
     return _Fields(order=place).on(record)
 
 
@@ -86,11 +86,11 @@ def rule_of(spec: Spec) -> str:
     return ids.derived(order.group or spec.name, order.on_dead, name, *used, length=8)
 
 
-def place_for(spec: Spec, job: Any) -> Place | None:
+def place_for(spec: Spec, job: Any) -> KeyPlace | None:
     """This calls the user's key function."""
     if not (order := order_of(spec)):
         return None
     key = key_of(job, order.key) if order.key else None
     if order.group and isinstance(key, int):  # another of its classes may have the id as text
         key = f"{key:d}"
-    return Place(spec.digest(key, order.group), rule_of(spec), order.on_dead == "skip")
+    return KeyPlace(spec.digest(key, order.group), rule_of(spec), order.on_dead == "skip")

@@ -6,7 +6,7 @@ from itertools import islice
 from erelong.engine.recovery import asking
 from erelong.execution import registry
 from erelong.features.order import front, joining, lines, places, stuck
-from erelong.features.order.places import Place
+from erelong.features.order.places import KeyPlace
 from erelong.model.record import Record
 from erelong.model.states import State
 from erelong.store import ledger
@@ -70,7 +70,7 @@ def _move(position: int, record: Record) -> Record:
     return ledger.update(record, edit)
 
 
-def _new_place(record: Record) -> Place | None:
+def _new_place(record: Record) -> KeyPlace | None:
     """None too if the job cannot be loaded here. The consumer then finds its line."""
     if (spec := registry.find(record.job)) and places.order_of(spec):
         return asking.ask(record, spec, lambda job: places.place_for(spec, job))

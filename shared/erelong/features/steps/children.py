@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from erelong.engine import actions, blocking, erasure
-from erelong.engine.dependents import Cause
+from erelong.engine.dependents import EndedWith
 from erelong.features.steps.history import Kind, key_of
 from erelong.model import transitions
 from erelong.model.record import Extension, Record
@@ -120,7 +120,7 @@ def cancel(parent: Record, stop_at: int | None = None) -> None:
     def one(job_id: str) -> None:
         _generation.set(generation)
         if (stop_at is None or clock.now() < stop_at) and (child := ledger.record(job_id)):
-            actions.cancel(child, stop_at, Cause.from_end_of(parent, "the parent job"))
+            actions.cancel(child, stop_at, EndedWith.from_end_of(parent, "the parent job"))
 
     generation = _generation.get() + 1
     for group in Family.of(parent).groups.values():

@@ -158,6 +158,8 @@ class Journal:
             except ServiceError as error:
                 if self.claim and error.code != "NoSuchKey":
                     raise
+                if self.claim:
+                    self.refresh()  # it stops here if the value is gone because it was erased
                 raise Fail(f"A value that the job saved cannot be read. {error}") from None
 
         data = patiently(once)

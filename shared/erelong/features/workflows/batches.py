@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from erelong.engine import wakeups
-from erelong.engine.dependents import Cause
+from erelong.engine.dependents import EndedWith
 from erelong.features.workflows import successors, tallies
 from erelong.features.workflows.links import Links, is_held
 from erelong.features.workflows.tallies import Place, Standing, Tally
@@ -147,8 +147,8 @@ def _give_up(batch: str) -> None:
         successors.resolve(needing_success(gate), release=False, cause=_stopped_member(batch))
 
 
-def _stopped_member(batch: str) -> Cause:
-    return Cause(ended_because=f"a job of the batch {batch} was cancelled or discarded")
+def _stopped_member(batch: str) -> EndedWith:
+    return EndedWith(ended_because=f"a job of the batch {batch} was cancelled or discarded")
 
 
 def _conclude(batch: str, size: int, standing: Standing, *, begun: bool) -> None:
@@ -186,7 +186,7 @@ def _state(job_id: str) -> State | None:
 
 def _cancel_page(gate: Record, first: int) -> None:
     batch, size = Links.of(gate).batch, Links.of(gate).size
-    cause = Cause.from_end_of(gate, "the batch")
+    cause = EndedWith.from_end_of(gate, "the batch")
     if not first:  # before any member is counted
         successors.resolve([start_id(batch), success_id(batch)], release=False, cause=cause)
         if _state(start_id(batch)) is State.CANCELLED:  # it never began, so it never completes
@@ -196,6 +196,6 @@ def _cancel_page(gate: Record, first: int) -> None:
     wakeups.send([record for record in stopped if record.needs_cleanup])
 
 
-def _cancel(job_id: str, cause: Cause) -> Record | None:
+def _cancel(job_id: str, cause: EndedWith) -> Record | None:
     record = ledger.record(job_id)
     return record and ledger.update(record, cause.cancelled)

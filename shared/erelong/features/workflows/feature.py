@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from erelong.engine import blocking
-from erelong.engine.dependents import Cause
+from erelong.engine.dependents import EndedWith
 from erelong.engine.extensions import Feature
 from erelong.engine.run.admission import Admission
 from erelong.engine.run.attempt import Claim
@@ -75,7 +75,7 @@ class Workflows(Feature):
         if gate and not batches.pass_gate(record):
             return None
         if links.next_job:
-            cause = Cause.from_end_of(record, "the earlier link")
+            cause = EndedWith.from_end_of(record, "the earlier link")
             release = record.state is State.SUCCEEDED
             successors.resolve([links.next_job], release=release, cause=cause)
         if links.member:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from erelong.engine import wakeups
-from erelong.engine.dependents import Cause
+from erelong.engine.dependents import EndedWith
 from erelong.features.workflows.links import GATE, HELD
 from erelong.model import transitions
 from erelong.model.record import Record
@@ -16,7 +16,7 @@ def resolve(
     job_ids: Sequence[str],
     *,
     release: bool,
-    cause: Cause | None = None,
+    cause: EndedWith | None = None,
     otherwise: State = State.CANCELLED,
 ) -> None:
     """Release the jobs that are still held or, if what they wait for cannot come, end them."""
