@@ -118,5 +118,5 @@ def _to_the_end(enqueue: Callable[[int], None], count: int) -> None:
         enqueue(count)
         drain()
     assert_each_ran_once(count)
-    at_rest = {"succeeded", "cancelled", "schedules", "attachments"}
+    at_rest = {"succeeded", "cancelled", "schedules", "attachments", "windows"}
     assert set(aws.ask("states")) <= at_rest, aws.ask("states")

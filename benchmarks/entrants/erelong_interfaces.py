@@ -26,7 +26,7 @@ def run(case: str, count: int, size: int) -> dict[str, float]:
 def enqueue_all(count: int, text: str) -> None:
     with measured():
         erelong.enqueue_all(_jobs(count, text))
-    assert aws.ask("states") == {"queued": count}
+    assert _states() == {"queued": count}
 
 
 def consume(count: int, text: str) -> None:
@@ -54,7 +54,7 @@ def cancel_batch(count: int, text: str) -> None:
     handle = erelong.batch(_jobs(count, text)).enqueue()
     with measured():
         assert handle.cancel()
-    assert aws.ask("states") == {"closing": count + 2}  # the members, and the two gates
+    assert _states() == {"closing": count + 2}  # the members, and the two gates
 
 
 def redrive(count: int, text: str) -> None:
@@ -62,7 +62,7 @@ def redrive(count: int, text: str) -> None:
     drain()
     with measured():
         erelong.redrive(all=True)
-    assert aws.ask("states") == {"queued": count}
+    assert _states() == {"queued": count}
 
 
 def helpers(count: int, text: str) -> None:
@@ -96,5 +96,11 @@ def _post(path: str, bodies: list[Any], count: int) -> None:
     events = [api._event("POST", path, path, "", json.dumps(b).encode(), headers) for b in bodies]
     with measured():
         for event in events:
-            assert producer.handler(event, work.Context())["statusCode"] == 202
-    assert aws.ask("states") == {"queued": count}
+            answer = producer.handler(event, work.Context())
+            assert answer["statusCode"] == 202, answer
+    assert _states() == {"queued": count}
+
+
+def _states() -> dict[str, int]:
+    """Without the row that lists an hour's large arguments."""
+    return {lane: count for lane, count in aws.ask("states").items() if lane != "attachments"}

@@ -9,7 +9,7 @@ from functools import partial
 from benchmarks.report import Row, duration, times
 from benchmarks.rig import Rig, medians
 
-HEADING = ("Interface", "Jobs", "200 B", "Ten times the jobs", "Growth", "20 KB", "2 MB, two jobs")
+HEADING = ("Interface", "Jobs", "200 B", "Ten times the jobs", "Growth", "20 KB", "1 MB, two jobs")
 START_HEADING = ("In a new process", "Time")
 
 _CASES = {
@@ -44,7 +44,7 @@ def sizes(rig: Rig) -> Iterator[Row]:
         return float(rig.entrant("erelong_interfaces")("run", case, count, size)["seconds"])
 
     for case, (name, count) in _CASES.items():
-        shapes = (count, 200), (10 * count, 200), (count, 20_000), (2, 2_000_000)
+        shapes = (count, 200), (10 * count, 200), (count, 20_000), (2, 1_000_000)
         run(case, 2, 20_000)  # imports and connections
         runs = {str(shape): partial(run, case, *shape) for shape in shapes}
         found = medians(runs, 3 if rig.full else 1)
