@@ -218,3 +218,15 @@ def test_an_outage_while_children_start_never_reaches_the_parent(jobs, monkeypat
     assert next(left, None) is None
     assert handle.status().result == repr([Decimal("0.1"), Decimal("0.2")])
     assert sorted(ran) == [1, 2]
+
+
+def test_a_secret_from_a_members_step_stays_masked_in_its_batchs_callback(jobs):
+    class Collect(Job):
+        def perform(self):
+            raise erelong.Fail(f"{erelong.current_batch().results()} was refused")
+
+    erelong.batch([FromAStep()], on_success=Collect()).enqueue()
+    jobs.perform_enqueued(allow_dead=True)
+    [status] = [job.status for job in jobs.all if job.status.state == "dead"]
+    assert "was refused" in status.error.message
+    assert token() not in repr([status, detail.detail(status.id), jobs.alerts])

@@ -75,6 +75,10 @@ class Feature:
         """
         return ()
 
+    def has_secrets(self, record: Record) -> bool:
+        """Whether it has given the job sensitive values, which the job's result may then show."""
+        return False
+
     def on_cancel(self, record: Record, stop_at: int | None) -> None:
         """Do what cannot wait for the clean-up, in the process that cancelled the job."""
 

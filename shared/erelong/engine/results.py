@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from erelong.engine import objects
+from erelong.engine import extensions, objects
 from erelong.execution import secrets, stored_secrets
 from erelong.execution.current import running_job
 from erelong.execution.fields.codec import Mismatch, Unsupported
@@ -49,7 +49,9 @@ def _pass_on_secrets(record: Record, result: bytes) -> None:
     reader = running_job.get()
     if reader is None or reader.id == record.id:
         return
-    mask = Mask(None) if stored_secrets.has_secret_result(record) else stored_secrets.mask(record)
+    unknown = any(feature.has_secrets(record) for feature in extensions.features)
+    whole = unknown or stored_secrets.has_secret_result(record)
+    mask = Mask(None) if whole else stored_secrets.mask(record)
     if mask.secrets == () or mask.json(value := msgspec.json.decode(result)) == value:
         return
     secrets.remember([value] if mask.secrets is None else list(mask.secrets))

@@ -54,6 +54,9 @@ class Steps(Feature):
     def dependents(self, record: Record) -> Sequence[str]:
         return [job_id for group in Family.of(record).groups.values() for job_id in group.ids()]
 
+    def has_secrets(self, record: Record) -> bool:
+        return history.History.of(record).secret
+
     def on_cancel(self, record: Record, stop_at: int | None) -> None:
         if own := journal.running.get(record.id):
             own.seen_at = 0
