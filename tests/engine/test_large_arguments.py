@@ -224,3 +224,14 @@ def test_a_members_medium_arguments_go_even_if_the_first_removal_fails(stack, fa
     faults.heal()
     stack.travel(timedelta(days=1))
     assert objects(stack) == 0
+
+
+def test_lost_arguments_are_alerted_and_the_hooks_do_not_look_for_them(stack):
+    heard.clear()
+    handle = Fragile(text=MEDIUM).enqueue()
+    key = ledger.record(handle.id).blob
+    boto3.client("s3").delete_object(Bucket=stack.settings["bucket"], Key=key)
+    stack.drain()
+    assert "ArgumentsLost" in stack.alerts[0]
+    record = ledger.record(handle.id)
+    assert (record.reported, record.hook_tries, heard) == (True, 1, [])

@@ -124,6 +124,8 @@ def _call_hooks(record: Record) -> bool:
     """Returns False if they should be tried again."""
     job = spec = None
     last, ok = record.errors[-1], True
+    # S3 would call them forbidden here, not missing, since this function may not list the bucket.
+    lost = last.type == "ArgumentsLost" and not last.traceback
     with (
         current.running(current.CurrentJob.of(record)),
         telemetry.tagging(record),
@@ -135,7 +137,7 @@ def _call_hooks(record: Record) -> bool:
             if (spec := registry.find(record.job)) and (
                 spec.hooks.failed or events.heard("failed")
             ):
-                job = payloads.load_if_possible(record, spec)
+                job = None if lost else payloads.load_if_possible(record, spec)
             with Run(job) as run:
                 for hook in spec.hooks.failed if spec and job is not None else ():
                     run.bound(hook)(job, last)
