@@ -344,3 +344,27 @@ def test_ticks_that_uniqueness_merged_are_called_off_unless_another_enqueue_matc
     stack.poller("default").enabled = True
     stack.drain()
     assert sorted(hours()) == [(2, 1), (10, 3)]
+
+
+def test_schedules_that_keep_failing_make_one_dead_job_a_day_and_lose_no_tick(jobs):
+    down = [True]
+
+    class Flaky(Digest):
+        def before_enqueue(self):
+            if down:
+                raise OSError("down")
+
+    def deaths():
+        return [job.status.error.message for job in jobs.all if job.status.state == "dead"]
+
+    schedule("a", Flaky(user=1), NINE)
+    schedule("b", Flaky(user=2), NINE)
+    jobs.perform_enqueued(within=DAY + 2 * HOUR, allow_dead=True)
+    [message] = deaths()
+    assert "'a'" in message
+    assert "'b'" in message
+    jobs.perform_enqueued(within=DAY, allow_dead=True)
+    assert len(deaths()) == 2
+    down.clear()
+    jobs.perform_enqueued(within=HOUR)
+    assert sorted(hours()) == [(1, 0), (2, 0)]

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
+from erelong.engine import telemetry
 from erelong.engine.enqueue import drafts
 from erelong.engine.enqueue.drafts import Draft
 from erelong.execution import current, registry
@@ -21,12 +22,12 @@ class ScheduleFailed(ErelongError):
 
 
 def fire(names: Sequence[str]) -> None:
-    """Safe to repeat. One schedule's error is raised once the others have been dealt with."""
+    """Safe to repeat. Errors are raised once the other schedules have been dealt with."""
     found = threads.each(
         lambda name: ledger.get_if_readable(StoredSchedule, stored.key_for(name)), names
     )
     now = clock.now()
-    done, together, errors = [], [], []
+    done, together, outages, broken = [], [], [], []
     # One at a time, since loading a job may open a database connection for each thread.
     for schedule in (one for one in found if one and 0 < one.next_at <= now):
         try:
@@ -38,15 +39,18 @@ def fire(names: Sequence[str]) -> None:
                 together.append((schedule, draft))
                 continue
             done.append(schedule)
+        except ServiceError as error:
+            outages.append(error)
         except Exception as error:
-            errors.append(error if isinstance(error, ServiceError) else _naming(schedule, error))
+            broken.append((schedule, error))
     redundant = threads.each(origin.is_redundant, [draft for _, draft in together])
     done += [one for (one, _), skipped in zip(together, redundant, strict=True) if skipped]
     together = [pair for pair, skipped in zip(together, redundant, strict=True) if not skipped]
     receipts = ticks.enqueue([draft for _, draft in together])
     done += [one for (one, _), receipt in zip(together, receipts, strict=True) if not receipt.error]
     threads.each(lambda schedule: _advance(schedule, now), done)
-    for failed in (*errors, *(receipt.error for receipt in receipts if receipt.error)):
+    _report(broken, now)
+    for failed in (*outages, *(receipt.error for receipt in receipts if receipt.error)):
         raise failed
 
 
@@ -88,12 +92,32 @@ def _draft(schedule: StoredSchedule, now: int) -> Draft | None:
     return draft.but(record=Origin(schedule.name, schedule.revision, bool(draft.key)).on(record))
 
 
-def _naming(schedule: StoredSchedule, error: Exception) -> Exception:
-    named = ScheduleFailed(
-        f"The schedule {schedule.name!r} could not enqueue {schedule.job}: {error!r}"
-    )
-    named.__cause__ = error
-    return named
+def _report(broken: Sequence[tuple[StoredSchedule, Exception]], now: int) -> None:
+    """Their ticks stay due and are tried again and again, so each is reported only once a day."""
+    for schedule, error in broken:
+        about = {"schedule": schedule.name, "error": type(error).__name__}
+        telemetry.logger().warning("tick not enqueued", extra=about)
+    job = current.current_job()
+    redriven = job.record and job.record.redriven_at
+    news = [(one, error) for one, error in broken if redriven or one.failed_at + clock.DAY <= now]
+    if not news:
+        return
+    if job.attempt >= job.max_attempts:
+        threads.each(lambda pair: _note_failure(pair[0], now), news)
+    (first, error), *rest = news
+    names = ", ".join(repr(one.name) for one, _ in rest)
+    others = f" {len(rest)} more failed too: {names}." if rest else ""
+    raise ScheduleFailed(
+        f"The schedule {first.name!r} could not enqueue {first.job}: {error!r}.{others}"
+    ) from error
+
+
+def _note_failure(schedule: StoredSchedule, now: int) -> None:
+    def edit(latest: StoredSchedule | None) -> StoredSchedule | None:
+        same = latest and (latest.revision, latest.last) == (schedule.revision, schedule.last)
+        return latest.but(failed_at=now) if latest and same else latest
+
+    ledger.change(schedule, edit)
 
 
 def _advance(schedule: StoredSchedule, now: int) -> None:

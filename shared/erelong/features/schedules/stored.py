@@ -41,6 +41,7 @@ class StoredSchedule(Document, frozen=True, kw_only=True):
     revision: str = ""  # new with each edit, and empty once the schedule is removed
     last: int = 0  # every tick up to this time has been dealt with
     next_at: int = 0  # zero once it has ended
+    failed_at: int = 0  # when a job last died of failing to enqueue the tick that is still due
 
     def key(self) -> Key:
         return key_for(self.name)
@@ -57,7 +58,7 @@ class StoredSchedule(Document, frozen=True, kw_only=True):
     def caught_up(self, now: int) -> "StoredSchedule":
         following = next(self.cron.after(now), 0)
         if following and not 0 < self.until < following:
-            return self.but(last=now, next_at=following)
+            return self.but(last=now, next_at=following, failed_at=0)
         return StoredSchedule(
             name=self.name, ended_as=self.digest(), revision=self.revision, last=now
         )
