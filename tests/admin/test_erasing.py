@@ -358,3 +358,10 @@ def test_the_command_counts_the_jobs_without_the_tag_that_go_too(stack):
         said = cli("erase", "--tag", TAG, *words, stdin="n\n", code=0 if words else 1)
         assert "This also cancels 2 other jobs: 2 Touch." in said.stdout + said.stderr
     assert "This also cancelled 2 other jobs" in cli("erase", "--tag", TAG, "--yes").stdout
+
+
+def test_the_call_reports_the_other_jobs_that_it_cancels(stack):
+    erelong.chain(Touch().set(delay=3600, tags=[TAG]), Touch(), Touch()).enqueue()
+    with stack.acting_as("EnqueuePolicy"):
+        report = erelong.erase(tag=TAG)
+    assert (len(report.jobs), report.also_cancelled.by_class) == (1, {"Touch": 2})

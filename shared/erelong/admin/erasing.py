@@ -19,25 +19,35 @@ OUT_OF_REACH = (
     "The table's point-in-time backups, for 35 days, and any backup or export of your own.",
     "Logs, and alerts that have been sent.",
     "Jobs that lack the tag, even if they read an erased job's result, and jobs enqueued later.",
-    "A schedule's key, for a day, and a tenant's name in the sweeper's notes, for 15 days.",
+    "A schedule's key, in the erelong.FireSchedules jobs that enqueued its ticks: for the "
+    "retention period or, if such a job is dead, until you delete it.",
+    "A tenant's name in the sweeper's notes, for 15 days.",
     "A tenant's name in a long wait that release 0.1.0 began, until 90 days after it ends.",
     "An S3 object whose writer crashed before it could record it, for about a day.",
+    "A debounced job's replaced arguments, if S3 refused to delete them, for about the retention "
+    "period.",
 )
 
 
 @dataclass
 class Erased:
+    also_cancelled: AlsoCancelled  # the jobs without the tag that end too, counted beforehand
     jobs: list[str] = field(default_factory=list)  # their ids
     running: list[str] = field(default_factory=list)  # those whose own code may not have ended
     schedules: list[str] = field(default_factory=list)  # their keys
     out_of_reach: tuple[str, ...] = OUT_OF_REACH  # where the data may still be
 
 
-def erase(tag: str, progress: Callable[[int], object] = lambda count: None) -> Erased:
+def erase(
+    tag: str,
+    progress: Callable[[int], object] = lambda count: None,
+    previewed: Erased | None = None,
+) -> Erased:
     """If it raises, it can be called again."""
     tag, seen = _checked(tag), set[str]()
+    also = (previewed or _count(tag, lambda count: None)).also_cancelled
     # The schedules go first, so that they make no more jobs.
-    report = Erased(schedules=_schedules(tag, dry_run=False))
+    report = Erased(also, schedules=_schedules(tag, dry_run=False))
     # A running job may have started others before it was stopped, so look a second time.
     for _ in range(2):
         for records in _unseen(tag, seen):
@@ -48,15 +58,21 @@ def erase(tag: str, progress: Callable[[int], object] = lambda count: None) -> E
     return report
 
 
-def preview(tag: str, progress: Callable[[int], object]) -> tuple[Erased, AlsoCancelled]:
-    """What `erase` would report, and the jobs without the tag that would end too."""
-    tag, chosen = _checked(tag), list[Record]()
-    report = Erased(schedules=_schedules(tag, dry_run=True))
+def preview(tag: str, progress: Callable[[int], object]) -> Erased:
+    """What `erase` would report."""
+    report = _count(tag := _checked(tag), progress)
+    report.schedules = _schedules(tag, dry_run=True)
+    return report
+
+
+def _count(tag: str, progress: Callable[[int], object]) -> Erased:
+    chosen = list[Record]()
     for records in _unseen(tag, set()):
-        _add(report, records)
         chosen += map(fallout.without_data, records)
         progress(len(records))
-    return report, Fallout(chosen).of(report.jobs)
+    report = Erased(Fallout(chosen).of([record.id for record in chosen]))
+    _add(report, chosen)
+    return report
 
 
 def _checked(tag: str) -> str:

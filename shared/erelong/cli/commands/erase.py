@@ -7,7 +7,7 @@ import typer
 
 from erelong.admin import erasing, jobs
 from erelong.admin.erasing import Erased
-from erelong.admin.fallout import AlsoCancelled, counted
+from erelong.admin.fallout import counted
 from erelong.admin.queries import Filter
 from erelong.cli import asking, options, output
 from erelong.cli.app import app
@@ -26,19 +26,19 @@ def erase(
 ) -> None:
     """Erase the jobs and schedules that have a tag, in every state, for good."""
     with output.progress("Finding", None) as advance:
-        report, also = erasing.preview(tag, advance)
+        report = erasing.preview(tag, advance)
     if not (yes or dry_run):
-        for sentence in also.sentences(past=False):
+        for sentence in report.also_cancelled.sentences(past=False):
             output.tell(sentence)
         where = f"{quoted(tag)} in {backend.current().stack}"
         asking.confirm(f"Erase all that has the tag {where}, now {_count(report)}?")
     if not dry_run:
         with output.progress("Erasing", None) as advance:
-            report = erasing.erase(tag, advance)
+            report = erasing.erase(tag, advance, report)
     if as_json:
-        output.as_json({**asdict(report), "also_cancelled": asdict(also), "dry_run": dry_run})
+        output.as_json({**asdict(report), "dry_run": dry_run})
     else:
-        _print(report, also, dry_run=dry_run)
+        _print(report, dry_run=dry_run)
     if not (report.jobs or report.schedules):
         output.tell(f"No job has the tag {quoted(tag)}.{jobs.hint(Filter(tag=tag), [None])}")
 
@@ -48,9 +48,9 @@ def _count(report: Erased) -> str:
     return output.jobs(len(report.jobs)) + schedules
 
 
-def _print(report: Erased, also: AlsoCancelled, *, dry_run: bool) -> None:
+def _print(report: Erased, *, dry_run: bool) -> None:
     output.say(f"{'Would erase' if dry_run else 'Erased'} {_count(report)}.")
-    for sentence in also.sentences(past=not dry_run):
+    for sentence in report.also_cancelled.sentences(past=not dry_run):
         output.say(sentence)
     if report.running:
         output.say(
