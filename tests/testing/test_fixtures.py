@@ -163,3 +163,13 @@ sys.exit(str({"boto3", "botocore.client", "moto", "pydantic"} & set(sys.modules)
 """
     path = str(Path(erelong.__file__).parent.parent)
     subprocess.run([sys.executable, "-c", code], env={**os.environ, "PYTHONPATH": path}, check=True)
+
+
+@pytest.mark.parametrize("delay", [600, 7200, 30 * 86_400])
+def test_the_clock_does_not_move_to_a_time_that_a_job_no_longer_has(jobs, delay):
+    start = erelong.now()
+    Ship(order=1).enqueue(delay=delay).cancel()
+    Ship(order=2).enqueue(delay=delay).reschedule(delay=60)
+    jobs.perform_enqueued()
+    assert [order for order, _ in ran] == [2]
+    assert 60 <= (erelong.now() - start).total_seconds() < 500

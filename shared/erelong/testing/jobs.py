@@ -10,8 +10,10 @@ from erelong.features.schedules.feature import FIRE
 from erelong.features.workflows.links import GATE
 from erelong.job import Job
 from erelong.model import checks
+from erelong.model.decide import Decision, decide
+from erelong.model.record import Record
 from erelong.model.states import WAITING, State
-from erelong.store import backend
+from erelong.store import backend, ledger
 from erelong.testing.matching import CapturedJob, Expectation, Expected
 from erelong.util import clock
 
@@ -89,6 +91,7 @@ class Jobs:
         dead_before = self._dead()
         waits, most_waits = 0, MOST_WAITS + 10 * len(self._adapter.table.rows)
         end = None if within is None else clock.now() + checks.wait("within", within)
+        unsettled = None
         while True:
             self._adapter.run_due()
             # A schedule never ends, so only a bounded run waits for its ticks.
@@ -96,6 +99,8 @@ class Jobs:
             at = adapter.transport.next_at() if end is None else adapter.next_message_or_tick()
             if at is None or (end is not None and at > end):
                 break
+            if end is None and not (unsettled := self._unsettled(unsettled)):
+                break  # the messages left are for times that were called off or changed
             if end is None and (waits := waits + 1) > most_waits:
                 raise AssertionError("Jobs keep scheduling more jobs. Bound the time with within=.")
             clock.skip_to(at)
@@ -108,9 +113,22 @@ class Jobs:
                 f"{died[0]}\n{last.traceback or last}"
             )
 
+    def _unsettled(self, last: Record | None) -> Record | None:
+        """A job that time may yet move on. It tries the last one first, to save reading all."""
+        if last and (latest := ledger.record(last.id)) and _needs_time(latest):
+            return latest
+        found = filter(_needs_time, self._adapter.table.records())
+        return max(found, key=lambda record: record.due_at, default=None)
+
     def _dead(self) -> dict[tuple[str, int], CapturedJob]:
         dead = (job for job in self.all if job.record.state is State.DEAD)
         return {(job.record.id, job.record.finished_at): job for job in dead}
+
+
+def _needs_time(record: Record) -> bool:
+    block = record.waits_for
+    only_a_signal = block and not (block.until or block.rechecked)
+    return not only_a_signal and decide(record, clock.now()) is not Decision.DROP
 
 
 @contextlib.contextmanager
