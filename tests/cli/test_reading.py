@@ -262,3 +262,19 @@ def test_run_now_leaves_a_booking_alone(stack, cli):
 def test_a_time_that_show_prints_can_be_a_filter(stack, cli):
     job = Charge().enqueue(delay=60).status()
     assert cli.ids("--since", f"{job.available_at:%Y-%m-%d %H:%M:%S} UTC") == [job.id]
+
+
+def test_a_job_that_waits_for_another_shows_no_time(stack):
+    erelong.chain(Sync().set(delay=3600), Charge()).enqueue()
+    stack.travel(600)
+    rows = Terminal(stack)("jobs").stdout
+    assert "Charge" in rows
+    assert " in " in rows
+    assert " ago" not in rows
+
+
+def test_states_are_listed_as_in_a_sentence(stack):
+    Sync().enqueue()
+    stack.drain()
+    said = Terminal(stack)("cancel", "--job", "Sync", "--yes").output
+    assert "scheduled, retrying, queued or running" in " ".join(said.split())

@@ -11,6 +11,7 @@ from erelong.admin.views import as_json
 from erelong.engine.actions import Action
 from erelong.model.record import Record
 from erelong.model.states import State
+from erelong.util.text import either
 
 STEP = 100  # jobs that one step changes
 
@@ -75,8 +76,8 @@ class Plan:
         if self.ids or self._found.skipped or self._wanted.state or self._wanted == Filter():
             return ""
         states = sorted({record.state for record in queries.page(self._wanted).records})
-        usual = " or ".join(bulk.STATES[self.action])
-        others = f"Jobs that match are {' or '.join(states)}."
+        usual = either(bulk.STATES[self.action])
+        others = f"Jobs that match are {either(states)}."
         return f"No {usual} job matches. {others}" if states else ""
 
     def _keep(self, record: Record) -> None:

@@ -15,6 +15,7 @@ from erelong.cli.stacks import on_stack
 from erelong.engine.actions import Action
 from erelong.model.errors import InvalidJob
 from erelong.store import backend
+from erelong.util.text import either
 
 _VERBS = {
     Action.CANCEL: ("Cancel", "Cancelled"),
@@ -83,7 +84,7 @@ def command(action: Action) -> Callable[..., None]:
 
 
 def _confirm(plan: Plan, preview: Json, wanted: Filter | None) -> None:
-    states = f" ({wanted.state or ' or '.join(bulk.STATES[plan.action])})" if wanted else ""
+    states = f" ({wanted.state or either(bulk.STATES[plan.action])})" if wanted else ""
     output.tell(" ".join([f"Found {plan.classes()}.", *preview["consequences"]]))
     count = output.jobs(len(plan.ids))
     asking.confirm(f"{_VERBS[plan.action][0]} {count}{states} in {backend.current().stack}?")

@@ -1,5 +1,7 @@
 """JSON and text that SQS and DynamoDB will take."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 
@@ -7,6 +9,12 @@ def to_json(value: object) -> str:
     # Of the characters that SQS refuses, JSON leaves only these two unescaped.
     text = msgspec.json.encode(value).decode()
     return text.replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
+
+
+def either(words: Iterable[str]) -> str:
+    """Such as `red, green or blue`."""
+    *rest, last = [*words] or [""]
+    return f"{', '.join(rest)} or {last}" if rest else last
 
 
 def clip(text: str, size: int, *, keep_end: bool = False) -> str:

@@ -71,6 +71,9 @@ def _print_jobs(page: Json) -> None:
 def _row(job: Json) -> list[object]:
     started = job["state"] == State.RUNNING and job["started_at"]
     when = output.relative(job["finished_at"] or started or job["available_at"])
+    waits = job["state"] == State.SCHEDULED and (job["note"] or "").startswith("waits for")
+    if waits and when.endswith(" ago"):  # its own time has passed, and says nothing of its start
+        when = ""
     attempts = f"{job['attempts']}/{job['max_attempts']}" if job["max_attempts"] else ""
     error = job["error"] if job["state"] != State.SUCCEEDED else None
     notes = (job["note"], error and f"{error['type']}: {_brief(error['message'])}")
