@@ -135,3 +135,17 @@ def test_a_rate_that_is_split_between_windows_is_reached_and_kept(fleet):
     assert len(starts) == 900
     assert all(late - early > 1.95 for early, late in zip(starts, starts[300:], strict=False))
     assert max(fleet.units.values()) < 500
+
+
+def test_a_job_keeps_its_turn_when_the_one_before_it_began_late(stack):
+    class Slow(Work, rate_limit=Rate(1, per=600)): ...
+
+    handles = [Slow().enqueue(delay=n) for n in range(5)]
+    stack.travel(590)
+    stack.poller("default").enabled = False
+    stack.travel(40)
+    stack.poller("default").enabled = True
+    stack.travel(1900)
+    assert [start - starts[0] for start in starts] == [0, 630, 1230, 1830, 2430]
+    ended = [handle.status().finished_at for handle in handles]
+    assert ended == sorted(ended)

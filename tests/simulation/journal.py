@@ -120,7 +120,8 @@ class Journal:
         message, process = messages.parse(body), self._kernel.process
         if isinstance(message, messages.Call):
             story = self.stories[message.id]
-            if not message.dead_letter:
+            deleted = story.last and story.last.deleted  # which removes its tenant
+            if not (message.dead_letter or deleted):
                 story.groups.add(group)
             if process in story.acknowledged_by and not self._kernel.late:
                 self.violation("handover", f"{message.id} was acknowledged before it was sent on")

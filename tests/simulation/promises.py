@@ -39,7 +39,7 @@ def early(world):
         for run, following in _successive(story):
             due = run.ended + run.process.skew + run.wait
             waits = _settled(run) or (run.end == "stopped" and _stopped_in_time(run))
-            if waits and following.began + following.process.skew < due:
+            if waits and run.wait and following.began + following.process.skew < due:
                 yield f"{job_id} ran again before its wait was over"
 
 
@@ -99,6 +99,8 @@ def attempts(world):
 def stalled(world):
     """With nothing lost and nobody crashing, no job has to wait for the sweeper."""
     calm = world.weather.mild and not any(run.process.ending for run in world.journal.runs)
+    # A job that is passed on to the back of a backlog is overtaken by the sweeper's marker.
+    calm = calm and not world.journal.backlogs
     for job_id, story in world.journal.stories.items():
         if calm and any(record.sweeps for _, record in story.records):
             yield f"{job_id} was left for the sweeper"

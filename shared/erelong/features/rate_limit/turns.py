@@ -89,6 +89,10 @@ def _take(empty: Window, deadline: int, *, booked: bool = False) -> Turn:
         if booked and 0 < free - now <= _WORTH_WAITING and free != waited_for:
             turn = None
             return stored
+        # An earlier job began late. This one keeps its booking, rather than go to the back.
+        if booked and 0 < free - now < window.spacing // 2:
+            turn = Turn(free, empty.name)
+            return stored
         if (free if booked else window.next_time(now)) == now:
             turn = Turn()
             return window.started(now)

@@ -47,10 +47,10 @@ class Window(Document, frozen=True, kw_only=True):
 
     def booked(self, now: int) -> tuple["Window", int]:
         at = self.next_time(now)
-        return self.but(horizon=at + self._spacing), at
+        return self.but(horizon=at + self.spacing), at
 
     def unbooked(self) -> "Window":
-        return self.but(horizon=max(self.horizon - self._spacing, 0))
+        return self.but(horizon=max(self.horizon - self.spacing, 0))
 
     @property
     def _bucket_width(self) -> float:
@@ -58,5 +58,5 @@ class Window(Document, frozen=True, kw_only=True):
         return min(self.per / 50, max(self.per / 200, clock.SECOND))
 
     @property
-    def _spacing(self) -> int:
+    def spacing(self) -> int:
         return -(-self.per // self.count)
