@@ -8,6 +8,7 @@ from erelong import Job, Rate, enqueue_all
 from erelong.adapters import MemoryAdapter
 from erelong.engine.run import consume
 from erelong.engine.run.host import Host
+from erelong.features.rate_limit import turns
 from erelong.model import messages
 from erelong.store import backend
 from erelong.util import clock
@@ -149,3 +150,12 @@ def test_a_job_keeps_its_turn_when_the_one_before_it_began_late(stack):
     assert [start - starts[0] for start in starts] == [0, 630, 1230, 1830, 2430]
     ended = [handle.status().finished_at for handle in handles]
     assert ended == sorted(ended)
+
+
+def test_a_message_that_comes_twice_uses_one_turn(jobs):
+    def take(**booking):
+        return turns.take(1, clock.HOUR, "rate", deadline=0, host="", **booking)
+
+    first, twin = (take(booked="rate", booking="a") for _ in range(2))
+    assert (first.at, twin.at) == (0, 0)
+    assert take(booked="rate", booking="b").at >= clock.now() + clock.HOUR - clock.MINUTE

@@ -59,7 +59,11 @@ def turns(world, ticket, story):
     starts = [run.began for run in world.journal.runs if run.ticket.kind is ticket.kind]
     windows = [json.loads(body) for *_, body in world.journal.documents["rate"] if body]
     periods = {_period(release, ticket.kind) for release in world.deploys.live(0, world.kernel.now)}
-    booked = [w.get("horizon", 0) for w in windows if w["per"] in periods]
+    booked, horizons = [], {}
+    for one in (w for w in windows if w["per"] in periods):  # one write can make several bookings
+        horizon, spacing = one.get("horizon", 0), one["per"] // one["count"]
+        booked += [*range(horizons.get(one["name"]) or horizon, horizon, spacing), horizon]
+        horizons[one["name"]] = horizon
     for at in (*starts, *booked):
         period = max(_period(release, ticket.kind) for release in world.deploys.live(at, at))
         yield at - period, at + period

@@ -14,7 +14,7 @@ from erelong.features.rate_limit import turns
 from erelong.model import transitions
 from erelong.model.record import Extension, Record
 from erelong.model.states import Block
-from erelong.util import clock, threads
+from erelong.util import clock, ids, threads
 
 KIND = "rate_limit"
 
@@ -39,6 +39,7 @@ class RateLimit(Feature):
                 clock.span(rate.per),
                 admission.name_of(rate),
                 booked=Booking.of(record).booked,
+                booking=ids.derived(record.id, str(record.available_at), length=12),
                 deadline=spec.deadline_of(record),
                 host=admission.host.log,
             )

@@ -23,12 +23,17 @@ class Turn(NamedTuple):
     booked: str = ""  # the window that has set `at` aside
 
 
-def take(count: int, per: int, name: str, *, booked: str, deadline: int, host: str) -> Turn:
-    """`booked` is the window in which the job has booked the present time, if there is one."""
+def take(
+    count: int, per: int, name: str, *, booked: str, booking: str, deadline: int, host: str
+) -> Turn:
+    """`booked` is the window in which the job has booked the present time, if there is one.
+
+    `booking` tells that booking from any other.
+    """
     windows = windows_of(count, per, name)
     for window in windows:
         if window.name == booked:
-            return _take(window, deadline, booked=True)
+            return _take(window, deadline, booking)
     own = windows[coalescing.shard(host, len(windows))]
     if len(windows) == 1:
         return _take(own, deadline)
@@ -77,7 +82,7 @@ def _start(empty: Window) -> bool:
     return not _take(empty, deadline=1).at
 
 
-def _take(empty: Window, deadline: int, *, booked: bool = False) -> Turn:
+def _take(empty: Window, deadline: int, booking: str = "") -> Turn:
     """Count a start if there is room now, and otherwise book the window's next time."""
     turn: Turn | None = None  # None: its turn is about to come, at `free`
     free = waited_for = 0
@@ -86,16 +91,19 @@ def _take(empty: Window, deadline: int, *, booked: bool = False) -> Turn:
         nonlocal turn, free
         window, now = (stored or empty).at_rate(empty.count, empty.per), clock.now()
         free = window.free_at(now)
-        if booked and 0 < free - now <= _WORTH_WAITING and free != waited_for:
+        if booking and window.has_just_started(booking, now - _WORTH_WAITING):
+            turn = Turn()  # its message came twice, and the claim decides between the two
+            return stored
+        if booking and 0 < free - now <= _WORTH_WAITING and free != waited_for:
             turn = None
             return stored
         # An earlier job began late. This one keeps its booking, rather than go to the back.
-        if booked and 0 < free - now < window.spacing // 2:
+        if booking and 0 < free - now < window.spacing // 2:
             turn = Turn(free, empty.name)
             return stored
-        if (free if booked else window.next_time(now)) == now:
+        if (free if booking else window.next_time(now)) == now:
             turn = Turn()
-            return window.started(now)
+            return window.started(now).but(last_booking=booking)
         window, at = window.booked(now)
         if 0 < deadline < at:  # it waits only to be discarded, so it books nothing
             turn = Turn(deadline + 1)

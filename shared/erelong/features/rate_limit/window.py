@@ -12,6 +12,7 @@ class Window(Document, frozen=True, kw_only=True):
     per: int
     starts: tuple[tuple[int, int, int], ...] = ()  # first time, last time, how many
     horizon: int = 0  # the next time that is not booked
+    last_booking: str = ""  # that the latest start used
 
     def key(self) -> Key:
         return Key(f"rate:{self.name}")
@@ -37,6 +38,11 @@ class Window(Document, frozen=True, kw_only=True):
     def next_time(self, now: int) -> int:
         """The same for a job that has no booking, which goes after those that have."""
         return max(self.horizon, self.free_at(now))
+
+    def has_just_started(self, booking: str, since: int) -> bool:
+        return booking == self.last_booking and any(
+            last >= since for _, last, _ in self.starts[-1:]
+        )
 
     def started(self, now: int) -> "Window":
         recent = [bucket for bucket in self.starts if bucket[1] + self.per > now]
