@@ -110,7 +110,9 @@ def test_rows_are_not_loaded_from_a_replica(stack):
 
 
 def test_a_composite_key_is_a_path_and_its_older_form_is_still_read():
-    row = models.ByPair.objects.create(place=Place.objects.create(id=7), day=date(2030, 1, 2))
+    row = models.ByPair.objects.create(
+        place=Place.objects.get_or_create(id=7)[0], day=date(2030, 1, 2)
+    )
     assert erelong.to_gid(row) == "gid://djangosite/ByPair/7/2030-01-02"
     assert erelong.locate("gid://djangosite/ByPair/%5B%227%22%2C%20%222030-01-02%22%5D") == row
 

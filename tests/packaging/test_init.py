@@ -89,7 +89,7 @@ def test_a_clean_install_makes_a_project_that_works(tmp_path, repository, how):
 
     with (new / "functions/requirements.txt").open("a") as own:
         own.write("humanize==4.13.0\n")
-    assert "Mails sent: 4. Alerts: 1." in run("make", "demo", cwd=new)
+    assert "Mails sent: 6. Alerts: 1." in run("make", "demo", cwd=new)
     run(new / ".venv/bin/erelong", "generate", "job", "guests_cleanup", cwd=new)
     assert "15 passed" in run("make", "test", cwd=new)
     run("make", "build", cwd=new)

@@ -10,9 +10,11 @@ import pytest
 from moto.core.config import default_user_config
 
 from erelong import Job, State
+from erelong.engine import windows
 from erelong.model import bounds
 from erelong.project.documents import parse
 from erelong.testing import local_stack
+from erelong.util import clock
 from projects import app_in
 from templates import ALL_ON, EVERY_SETTING, TEMPLATE
 
@@ -104,7 +106,10 @@ def utc(monkeypatch):
 
 
 def test_the_state_machine_wakes_a_job_on_motos_own_engine(utc, monkeypatch):
-    monkeypatch.setattr(bounds, "MAX_SQS_DELAY", 0)  # so that three seconds is a long wait
+    # These make three seconds a long wait, in a window of one second.
+    monkeypatch.setattr(bounds, "MAX_SQS_DELAY", 2 * clock.SECOND)
+    for name, value in {"_WIDTHS": (clock.SECOND,), "_LEAD": 0, "SKEW": 0}.items():
+        monkeypatch.setattr(windows, name, value)
     with local_stack(real_time=True) as stack:
         monkeypatch.setitem(default_user_config["stepfunctions"], "execute_state_machine", True)
         stack.gate.prepare()
