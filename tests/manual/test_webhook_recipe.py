@@ -30,6 +30,7 @@ class Endpoint(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def deliver(monkeypatch):
+    pytest.importorskip("httpx")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     webhook = runpy.run_path(str(RECIPE))["Webhook"]
     with HTTPServer(("127.0.0.1", 0), Endpoint) as server, ordered.world() as world:

@@ -52,7 +52,7 @@ class Interceptor:
             def to_moto() -> Any:
                 with self.lock:
                     self.prepare(service)
-                    return send(client, operation, call.params)
+                    return send(client, operation, dict(call.params))  # its hooks may edit them
 
             proceed: Proceed = to_moto
             for middleware in () if self._direct.get() else reversed(self.middleware):
