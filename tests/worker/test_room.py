@@ -47,8 +47,12 @@ def host(stack, monkeypatch):
 def deliver(host):
     queues = backend.current().queues
     [delivery] = queues.receive("default", 1, 60, 0)
-    assert consume.deliver(delivery, host, alone=False) == consume.Verdict()
-    queues.delete([delivery])
+    verdict = consume.deliver(delivery, host, alone=False)
+    if verdict == consume.Verdict():
+        queues.delete([delivery])
+    else:
+        queues.hide(delivery, verdict.again_in)
+    return verdict
 
 
 @pytest.mark.parametrize("kind", [Plain, Limited, Urgent])
@@ -57,9 +61,11 @@ def test_a_job_that_finds_no_room_goes_back_uncharged(host, faults, kind):
     assert host.room.enter()
     writes = faults.count("PutItem")
 
-    deliver(host)
+    verdict = deliver(host)
 
+    assert verdict.again_in == (None if kind is Plain else 0)  # the others keep their messages
     assert (ran, job.status().state, job.status().attempts) == ([], "queued", 0)
+    assert job.status().started_at is None
     assert faults.count("PutItem") - writes == (2 if kind is Plain else 0)
     host.room.leave()
     deliver(host)

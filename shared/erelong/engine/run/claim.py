@@ -21,9 +21,14 @@ _LOOK_FOR_CLASS_EVERY = 3 * clock.MINUTE
 _LONGEST_TURN = clock.MINUTE  # before a worker's thread goes back to its queues, most urgent first
 
 
-def start(record: Record, admission: Admission) -> None:
-    """Run the job, and then on the same thread any jobs that were waiting for it to end."""
+def start(record: Record, admission: Admission) -> bool:
+    """Run the job, and then on the same thread any jobs that were waiting for it to end.
+
+    Returns False, having done nothing, if the job cannot wait for room and the host has none.
+    """
     host = admission.host
+    if host.room and _must_start_at_once(record) and not admission.enter_room():
+        return False
     try:
         _start(record, admission)
         until = clock.now() + (_LONGEST_TURN if host.time_left() == math.inf else math.inf)
@@ -38,6 +43,7 @@ def start(record: Record, admission: Admission) -> None:
     finally:
         admission.leave_room()
     admission.release()  # not after a BaseException, which stands for the end of the process
+    return True
 
 
 def _start(record: Record, admission: Admission) -> None:
@@ -45,8 +51,6 @@ def _start(record: Record, admission: Admission) -> None:
     if spec is None:
         return _await_class(record)
     record = _with_class_options(record, spec)
-    if host.room and _must_start_at_once(record, spec) and not admission.enter_room():
-        return wakeups.send([record])
     if refusal := _refusal(record, spec, host):
         return _end_unrun(record, refusal)
     if not (admission.permits or admission.has_time_for(spec)):  # `next_job` has checked already
@@ -64,13 +68,16 @@ def _start(record: Record, admission: Admission) -> None:
         if in_time and admission.enter_room():
             attempt.run(claim, spec, payload, host)
         else:
-            claim.edit(lambda latest: transitions.unclaimed(latest, clock.now()))
+            starts = {"started_at": record.started_at, "first_started_at": record.first_started_at}
+            claim.edit(lambda latest: transitions.unclaimed(latest.but(**starts), clock.now()))
             next_step.take(claim.record)
     return None
 
 
-def _must_start_at_once(record: Record, spec: Spec) -> bool:
+def _must_start_at_once(record: Record) -> bool:
     """A wait after its claim would leave a slot idle, bunch a rate's starts or pass a deadline."""
+    if (spec := registry.find(record.job)) is None:
+        return False
     return bool(spec.deadline_of(record)) or any(one.gates(spec) for one in extensions.features)
 
 

@@ -209,7 +209,8 @@ def _act(record: Record, host: Host, alone: bool) -> Verdict:
             admission = Admission(host, alone=alone)
             if not admission.is_apart_enough(record):
                 return Verdict(needs_isolation=True)
-            claim.start(record, admission)
+            if not claim.start(record, admission):
+                return Verdict(again_in=0)
         case Decision.LEAVE:
             return not_before(record.lease_until)
         case Decision.RECOVER:
