@@ -44,7 +44,7 @@ class BatchHandle(Handle[list[Any]]):
     def statuses(self) -> Iterator[Status]:
         """The members' statuses, in order. One that was deleted shows as cancelled."""
         for page in chunks(self.members(), 500):
-            yield from threads.each(_member_status, page, 32)
+            yield from threads.each(self._member_status, page, 32)
 
     def results(self) -> list[Any]:
         """What the members returned, in order. It is None for those that have not succeeded."""
@@ -56,10 +56,13 @@ class BatchHandle(Handle[list[Any]]):
             raise JobNotFound(f"{self.id} is a job, not a batch.")
         return Links.of(record).size
 
-
-def _member_status(member: Handle) -> Status:
-    record = ledger.record(member.id)
-    return Status.of(record) if record else member.status()
+    def _member_status(self, member: Handle) -> Status:
+        if record := ledger.record(member.id):
+            return Status.of(record)
+        raise JobNotFound(
+            f"The batch {self.id} has outlasted the record of its member {member.id}. Members are "
+            "kept as long as other finished jobs, or for 400 days if the batch has a callback."
+        )
 
 
 def _result(status: Status) -> Any:

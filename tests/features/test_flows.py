@@ -508,3 +508,15 @@ def test_a_running_member_of_a_cancelled_batch_says_why_it_will_not_be_retried(s
     handle = batch([Watched()]).enqueue()
     stack.drain()
     assert notes == [f"will not be retried, as the batch {handle.id} was cancelled"]
+
+
+def test_a_batch_that_outlasts_a_members_record_says_so(stack):
+    class One(erelong.Job):
+        def perform(self) -> int:
+            return 1
+
+    handle = erelong.batch([One(), One().set(delay=timedelta(days=16))]).enqueue()
+    stack.travel(timedelta(days=16, seconds=1))
+
+    with pytest.raises(erelong.JobNotFound, match=f"batch {handle.id} has outlasted"):
+        handle.results()
