@@ -186,7 +186,8 @@ def _unfair(world, claim, charged):
     if claim.outcome.erased:  # its errors, which would say how it ended, are gone
         return ""
     if _timed_out(claim):
-        return "" if run and run.slow else "was started without time to finish"
+        slow = run.slow if run else claim.record.attached  # it was reading its saved steps
+        return "" if slow else "was started without time to finish"
     if claim.stored and not run and _unloadable(claim.outcome):
         return ""
     if claim.stored:

@@ -8,9 +8,9 @@ from simulation.feature import Feature
 
 def start(world):
     def stored(_, record):
-        # The job's own write must find the object there. A tombstone's clean-up removes it.
+        # The job's own write must find the object there. Deleting or erasing removes it.
         blob = record.result_blob
-        if blob and not record.deleted and blob not in world.s3.objects:
+        if blob and not (record.deleted or record.erased) and blob not in world.s3.objects:
             world.journal.violation("large_results", f"{record.id} has lost its result")
 
     world.journal.on_record.append(stored)
