@@ -159,3 +159,16 @@ def test_a_message_that_comes_twice_uses_one_turn(jobs):
     first, twin = (take(booked="rate", booking="a") for _ in range(2))
     assert (first.at, twin.at) == (0, 0)
     assert take(booked="rate", booking="b").at >= clock.now() + clock.HOUR - clock.MINUTE
+
+
+def test_the_turn_lasts_a_period_from_the_later_of_the_two_messages(jobs):
+    def take(booking):
+        return turns.take(
+            1, clock.HOUR, "rate", booked="rate", booking=booking, deadline=0, host=""
+        )
+
+    with time_machine.travel(2_000_000_000, tick=False) as time:
+        take("a")
+        time.shift(1)
+        take("a")
+        assert take("b").at == clock.now() + clock.HOUR

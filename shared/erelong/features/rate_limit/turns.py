@@ -93,7 +93,7 @@ def _take(empty: Window, deadline: int, booking: str = "") -> Turn:
         free = window.free_at(now)
         if booking and window.has_just_started(booking, now - _WORTH_WAITING):
             turn = Turn()  # its message came twice, and the claim decides between the two
-            return stored
+            return window.restarted(now)
         if booking and 0 < free - now <= _WORTH_WAITING and free != waited_for:
             turn = None
             return stored

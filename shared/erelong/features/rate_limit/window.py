@@ -51,6 +51,11 @@ class Window(Document, frozen=True, kw_only=True):
             first, last, many = recent.pop()
         return self.but(starts=(*recent, (first, max(last, now), many + 1)))
 
+    def restarted(self, now: int) -> "Window":
+        """The latest start may only be happening now, so it counts for a period from now."""
+        *earlier, (first, last, many) = self.starts
+        return self.but(starts=(*earlier, (first, max(last, now), many)))
+
     def booked(self, now: int) -> tuple["Window", int]:
         at = self.next_time(now)
         return self.but(horizon=at + self.spacing), at
