@@ -469,3 +469,20 @@ def test_a_refused_job_keeps_its_place_ahead_of_one_that_an_earlier_try_left_beh
     enqueue_all(jobs)
     world.run()
     assert seen() == [0, 1]
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_job_that_an_outage_left_behind_joins_after_those_listed_before_it(world, busy):
+    def outage(name, *arguments):
+        if name == "put" and any(word in str(arguments) for word in ("order:", '"deleted"')):
+            raise erelong.ServiceError("injected")
+
+    enqueue_all([Hook(n=-1).set(delay=1800)] * busy)
+    world.before = outage
+    with pytest.raises(EnqueueError) as refused:
+        enqueue_all([Hook(n=0).set(delay=3600), Hook(n=1).set(delay=60)])
+    world.before = lambda *call: None
+    world.run(3000, sweeping=True)
+    enqueue_all(refused.value.rejected)
+    world.run(3600, sweeping=True)
+    assert seen() == [-1] * busy + [0, 1]

@@ -30,15 +30,17 @@ class Order(Feature):
 
     def on_submit(self, receipts: Sequence[Receipt]) -> None:
         """Only a key's first job needs a message. One that is held joins when it is let go."""
-        seen = set()
+        last: dict[str, str] = {}
         for position, receipt in enumerate(receipts):
             record = receipt.record
             if (place := places.place_of(record)) and not record.blocked:
                 record = places.placed(record, place.with_token(position))
-                if place.line in seen and record.state is State.QUEUED:
-                    record = transitions.blocked(record, Block(KIND, place.line), clock.now())
+                if place.line in last:
+                    record = places.listed_after(record, last[place.line])
+                    if record.state is State.QUEUED:
+                        record = transitions.blocked(record, Block(KIND, place.line), clock.now())
                 receipt.record = record
-                seen.add(place.line)
+                last[place.line] = record.id
 
     def before_sending(self, receipts: Sequence[Receipt]) -> None:
         by_line = defaultdict(list)
@@ -136,7 +138,7 @@ def _take_turn(record: Record, place: KeyPlace | None, admission: Admission) -> 
     name = place.line
     found = front.read(name, known=record)
     if not found.jobs:  # its enqueue died, or is still under way
-        joining.join(name, [record])
+        joining.join_late(name, [record])
         found = front.read(name, known=record)
     turn = admission.permits[KIND] = Turn(admission, name, record.queue)
     is_first = bool(found.jobs) and found.jobs[0].record is record

@@ -11,6 +11,8 @@ from erelong.features.order.places import KeyPlace
 from erelong.model.record import Record
 from erelong.store import ledger
 
+_MOST_TRACED = 500  # records read, one by one, in search of the jobs listed before a late one
+
 
 def by_line(records: Iterable[Record]) -> dict[str, list[Record]]:
     """Those that have a ticket, in the order given."""
@@ -26,6 +28,29 @@ def join(name: str, records: Sequence[Record], *, again: bool = False) -> None:
     line = lines.get(name)
     listed = {ticket for _, ticket in lines.tickets(line, line.head)} if line and again else set()
     if new := [ticket for ticket in map(places.ticket_of, records) if ticket not in listed]:
+        lines.append(line, name, new)
+
+
+def join_late(name: str, records: Sequence[Record]) -> None:
+    """Append jobs that their enqueue left out of the line, each after those listed before it."""
+    line = lines.get(name)
+    listed = {ticket for _, ticket in lines.tickets(line, line.head)} if line else set()
+    at_hand, reads = {record.id: record for record in records}, 0
+    seen: set[str] = set()
+    new: list[str] = []
+    record: Record | None
+    for record in records:
+        traced = []
+        while record and record.id not in seen and places.ticket_of(record) not in listed:
+            seen.add(record.id)
+            if name in by_line([record]) and places.holds(record, places.ticket_of(record)):
+                traced.append(places.ticket_of(record))
+            before = places.id_before(record)
+            record = at_hand.get(before)
+            if before and not record and reads < _MOST_TRACED:
+                record, reads = ledger.record(before), reads + 1
+        new += reversed(traced)
+    if new:
         lines.append(line, name, new)
 
 

@@ -28,6 +28,8 @@ class KeyPlace(msgspec.Struct, frozen=True, array_like=True):
 
 class _Fields(Extension, frozen=True):
     order: KeyPlace | None = None
+    # The id of the job of its key that its enqueue listed just before it.
+    after: str = msgspec.field(default="", name="_after")
 
 
 def place_of(record: Record) -> KeyPlace | None:
@@ -35,7 +37,15 @@ def place_of(record: Record) -> KeyPlace | None:
 
 
 def placed(record: Record, place: KeyPlace | None) -> Record:
-    return _Fields(order=place).on(record)
+    return _Fields(order=place, after=id_before(record) if place else "").on(record)
+
+
+def listed_after(record: Record, job_id: str) -> Record:
+    return _Fields.of(record).but(after=job_id).on(record)
+
+
+def id_before(record: Record) -> str:
+    return _Fields.of(record).after
 
 
 def ticket_of(record: Record) -> str:

@@ -20,7 +20,7 @@ def recheck(name: str, blocked: Sequence[Record]) -> None:
     """`blocked` are some of the jobs that wait in this line."""
     late = [one for one in blocked if clock.now() - places.joined_at(one) > _LONGEST_ENQUEUE]
     if late:
-        joining.join(name, sorted(late, key=places.joined_at), again=True)
+        joining.join_late(name, sorted(late, key=places.joined_at))
     first = [record for _, record in front.advance(name).jobs[:1]]
     if outdated := [record for record in (*first, *blocked) if _is_outdated(record)]:
         if not any(record.state is State.RUNNING for record in first):  # none may start beside it
