@@ -486,3 +486,18 @@ def test_a_job_that_an_outage_left_behind_joins_after_those_listed_before_it(wor
     enqueue_all(refused.value.rejected)
     world.run(3600, sweeping=True)
     assert seen() == [-1] * busy + [0, 1]
+
+
+def test_a_skip_that_dies_at_any_call_leaves_no_line_behind(world):
+    for call in itertools.count():
+        head = dead_head(world, count=1)[0]
+        with world.failing(call, Died, times=1000) as failed, contextlib.suppress(Died):
+            held.skip(head.id)
+        if "order" in record(head).extra:
+            held.skip(head.id)
+        for _ in range(3):
+            world.shift(86_401)
+            world.sweep()
+        assert not {"order", "order-page"} & world.lasting(), failed
+        if not failed:
+            break

@@ -82,6 +82,8 @@ def skip(dead: Record) -> Record:
         same = (latest.state, latest.redriven_at) == (dead.state, dead.redriven_at)
         return places.placed(latest, None) if same and places.place_of(latest) else latest
 
+    for name in by_line([dead]):
+        lines.watch(name)  # in case this process dies before it has moved the line on
     after = ledger.update(dead, out)
     for name in by_line([dead]):
         front.advance(name)

@@ -72,6 +72,8 @@ class Page(Attachment, frozen=True, kw_only=True):
     def check(self) -> None:
         line = get(self.name)
         if line and line.epoch == self.epoch and line.head < self.end:
+            if line.job_id:  # it is listed as held, so it gets no check of its own
+                line.check()
             ledger.overwrite([self.lasting_until(0)])
         else:
             self.discard()
@@ -129,13 +131,19 @@ def move_head(line: Line, head: int, dead: str) -> None:
     ledger.change(line, moved)
 
 
+def watch(name: str) -> None:
+    """See that a held line has a page, since the sweeper finds such a line only by its pages."""
+    if (line := get(name)) and line.job_id:
+        ledger.change(line, lambda latest: latest and _paged(latest, always=True))
+
+
 def _numbered(stretch: Sequence[str], end: int, start: int) -> list[tuple[int, str]]:
     return [pair for pair in enumerate(stretch, end - len(stretch)) if pair[0] >= start]
 
 
-def _paged(line: Line) -> Line:
+def _paged(line: Line, *, always: bool = False) -> Line:
     """If it has many recent tickets, write them to pages and return the line without them."""
-    if len(line.recent) <= _MOST_RECENT:
+    if len(line.recent) <= (0 if always else _MOST_RECENT):
         return line
     pages, end = [], line.end - len(line.recent)
     for stretch in chunks(line.recent, _PAGE):
